@@ -101,13 +101,24 @@ kiln_add_library(kiln kiln
   runtime/launch/warm.cpp
   runtime/ops/catalog.cpp
   runtime/ops/common.cpp
+  runtime/ops/gated_gemv.cpp
+  runtime/ops/gemv_operands.cpp
+  runtime/ops/gemv_variants.cpp
   runtime/ops/maximum_path.cpp
   runtime/ops/maximum_path_checks.cpp
+  runtime/ops/sparse_gemv.cpp
   runtime/ops/timestep_embedding.cpp)
 kiln_embed(kiln
   kiln/detail/signature.cuh
   kiln/types.cuh
   kiln/vector.cuh
+  ops/gated_gemv.cu
+  ops/gemv/active_rows.cuh
+  ops/gemv/cluster_sum.cuh
+  ops/gemv/common.cuh
+  ops/gemv/plan.hpp
+  ops/gemv/row_dots.cuh
+  ops/gemv/tile_sums.cuh
   ops/maximum_path.cu
   ops/maximum_path/block.cuh
   ops/maximum_path/lengths.cuh
@@ -116,6 +127,7 @@ kiln_embed(kiln
   ops/maximum_path/plan.hpp
   ops/maximum_path/search.cuh
   ops/maximum_path/walk.cuh
+  ops/sparse_gemv.cu
   ops/timestep_embedding.cu
   ops/timestep_embedding_plan.hpp)
 set_source_files_properties(runtime/cuda/locations.cpp PROPERTIES
@@ -155,10 +167,11 @@ if(KILN_BUILD_COMMAND)
     runtime/cli/doctor_command.cpp
     runtime/cli/main.cpp
     runtime/cli/precompile_command.cpp
+    runtime/suites/gemv.cpp
     runtime/suites/maximum_path.cpp
     runtime/suites/runtime.cpp
     runtime/suites/timestep_embedding.cpp)
-  kiln_embed(kiln_command bench/timestep_embedding_reference.cu)
+  kiln_embed(kiln_command bench/gemv_reference.cu bench/timestep_embedding_reference.cu)
   add_executable(kiln::command ALIAS kiln_command)
   target_include_directories(kiln_command SYSTEM PRIVATE "${KILN_cli11_INCLUDE_DIR}")
   target_link_libraries(kiln_command PRIVATE kiln_bench kiln_internals)

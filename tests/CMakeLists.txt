@@ -67,6 +67,7 @@ kiln_add_tests(fake_driver
   launch/context_test.cpp
   launch/lifetime_test.cpp
   launch/threads_test.cpp
+  ops/gemv_test.cpp
   ops/maximum_path_test.cpp
   ops/timestep_embedding_test.cpp)
 target_link_libraries(fake_driver_tests PRIVATE fake_driver)
@@ -75,6 +76,7 @@ kiln_add_tests(gpu
   launch/host_program_gpu_test.cpp
   launch/launch_gpu_test.cpp
   bench/data_gpu_test.cpp
+  ops/gemv_gpu_test.cpp
   ops/maximum_path_gpu_test.cpp
   ops/maximum_path_status_gpu_test.cpp
   ops/timestep_embedding_gpu_test.cpp)
@@ -121,7 +123,7 @@ if(KILN_BUILD_PYTHON)
     kiln_add_pytest(python ${file})
   endforeach()
   kiln_add_pytest(consumer install)
-  foreach(file torch torch_compile cupy maximum_path bench_gpu)
+  foreach(file torch torch_compile cupy gemv maximum_path bench_gpu)
     kiln_add_pytest(gpu ${file})
   endforeach()
   set_tests_properties("gpu/pytest bench_gpu" PROPERTIES RUN_SERIAL ON)
@@ -143,6 +145,7 @@ if(KILN_BUILD_EXAMPLES)
   kiln_test_example(host tour "compiled in.*read from the cache")
   kiln_test_example(gpu benchmark "20 launches of.*geometric mean.*The 3 largest")
   kiln_test_example(gpu first_kernel "12 24 36")
+  kiln_test_example(gpu gemv "0 12 0.*36 48")
   kiln_test_example(gpu maximum_path "2 1 2 2 1 0")
   kiln_test_example(gpu specialize "0.5 -1 1.5 -2 2.5 -3.*0.5 0 1.5 0 2.5 0")
   kiln_test_example(gpu timestep_embedding "1 1 0 0 0.54 1 0.84 0.01")

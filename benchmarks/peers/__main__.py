@@ -10,9 +10,14 @@ import triton
 
 from kiln import bench
 
-from . import maximum_path, runtime, timestep_embedding
+from . import gemv, maximum_path, runtime, timestep_embedding
 
-SUITES = {"runtime": runtime.rows, "maximum_path": maximum_path.rows, "timestep_embedding": timestep_embedding.rows}
+SUITES = {
+    "runtime": runtime.rows,
+    "gemv": gemv.rows,
+    "maximum_path": maximum_path.rows,
+    "timestep_embedding": timestep_embedding.rows,
+}
 
 
 def main() -> int:

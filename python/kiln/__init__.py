@@ -21,7 +21,7 @@ from ._native import (
     device_count,
     together,
 )
-from ._ops import maximum_path, maximum_path_durations, timestep_embedding
+from ._ops import gated_gemv, maximum_path, maximum_path_durations, sparse_gemv, timestep_embedding
 
 __all__ = [
     "ArgumentError",
@@ -40,8 +40,10 @@ __all__ = [
     "bench",
     "counters",
     "device_count",
+    "gated_gemv",
     "maximum_path",
     "maximum_path_durations",
+    "sparse_gemv",
     "timestep_embedding",
     "together",
 ]

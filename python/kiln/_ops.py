@@ -67,6 +67,40 @@ def _align(value: Tensor, *arguments: Any) -> Tensor:
     return recorded
 
 
+def sparse_gemv(x: Tensor, weight: Tensor, threshold: float = 0.0, *, out: Tensor | None = None) -> Tensor:
+    """x @ weight, without reading the rows of `weight` whose |x| is at most the threshold.
+
+    `x` is [..., K], and `weight` is [K, N] with contiguous rows: for an nn.Linear, `weight.t().contiguous()`, made
+    once. Both are float32, float16 or bfloat16. Up to 8 items of a batch share one reading of each row.
+    """
+    torch = modules.get("torch")
+    if torch is None or not torch.compiler.is_dynamo_compiling() or not isinstance(x, torch.Tensor):
+        result = _native.sparse_gemv(x, weight, threshold, out, True)
+        if result is not None:
+            return result
+    from . import _torch_ops
+
+    recorded: Tensor = _torch_ops.sparse_gemv(x, weight, threshold, out)
+    return recorded
+
+
+def gated_gemv(gate: Tensor, x: Tensor, weight: Tensor, threshold: float = 0.0, *, out: Tensor | None = None) -> Tensor:
+    """gate * (x @ weight.T) where the gate is above the threshold, and 0 elsewhere, without reading those rows.
+
+    `gate` is [..., K], `x` is [..., N], and `weight` is [K, N] with contiguous rows, as an nn.Linear keeps it. All are
+    float32, float16 or bfloat16. Up to 8 items of a batch share one reading of each row.
+    """
+    torch = modules.get("torch")
+    if torch is None or not torch.compiler.is_dynamo_compiling() or not isinstance(gate, torch.Tensor):
+        result = _native.gated_gemv(gate, x, weight, threshold, out, True)
+        if result is not None:
+            return result
+    from . import _torch_ops
+
+    recorded: Tensor = _torch_ops.gated_gemv(gate, x, weight, threshold, out)
+    return recorded
+
+
 def timestep_embedding(
     t: Tensor,
     dim: int,

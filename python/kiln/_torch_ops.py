@@ -66,6 +66,26 @@ def _(value: Any, *arguments: Any) -> tuple[Any, Any]:
     return _new_path(value, *arguments), _new_status(value)
 
 
+# The compiler is free to lay out a tensor that it makes, unless told that the op depends on the strides.
+_KEEPS_STRIDES = (torch.Tag.needs_fixed_stride_order,)
+_library.define("sparse_gemv(Tensor x, Tensor weight, Scalar threshold) -> Tensor", tags=_KEEPS_STRIDES)
+_library.define("gated_gemv(Tensor gate, Tensor x, Tensor weight, Scalar threshold) -> Tensor", tags=_KEEPS_STRIDES)
+_library.impl(
+    "sparse_gemv", lambda *arguments: _native.sparse_gemv(*arguments, None, False), "CompositeExplicitAutograd"
+)
+_library.impl("gated_gemv", lambda *arguments: _native.gated_gemv(*arguments, None, False), "CompositeExplicitAutograd")
+
+
+@torch.library.register_fake("kiln::sparse_gemv", lib=_library)
+def _(x: Any, weight: Any, threshold: float) -> Any:
+    return x.new_empty((*x.shape[:-1], weight.shape[1]))
+
+
+@torch.library.register_fake("kiln::gated_gemv", lib=_library)
+def _(gate: Any, x: Any, weight: Any, threshold: float) -> Any:
+    return gate.new_empty(gate.shape)
+
+
 # A recording runs nothing, so these catch what would otherwise give it a wrong shape or a cut gradient.
 
 
@@ -139,6 +159,27 @@ def timestep_embedding(
     )
 
     return _delivered(op + "out", torch.ops.kiln.timestep_embedding(t, dim, bool(flip), *numbers, dtype), out)
+
+
+def _gemv(name: str, vectors: dict[str, Any], weight: Any, threshold: float, out: Any) -> Any:
+    op = name + ": "
+    _check_operand(op + "weight", weight)
+    _require(weight.dim() == 2, op + "weight", "must have two dimensions")
+    for vector_name, vector in vectors.items():
+        _check_operand(op + vector_name, vector)
+        _require(vector.dim() > 0, op + vector_name, "must have a dimension")
+    if out is not None:
+        _check_operand(op + "out", out)
+    result = getattr(torch.ops.kiln, name)(*vectors.values(), weight, _number(op + "threshold", threshold))
+    return _delivered(op + "out", result, out)
+
+
+def sparse_gemv(x: Any, weight: Any, threshold: float, out: Any) -> Any:
+    return _gemv("sparse_gemv", {"x": x}, weight, threshold, out)
+
+
+def gated_gemv(gate: Any, x: Any, weight: Any, threshold: float, out: Any) -> Any:
+    return _gemv("gated_gemv", {"gate": gate, "x": x}, weight, threshold, out)
 
 
 def maximum_path(value: Any, *arguments: Any) -> Any:

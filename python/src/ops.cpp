@@ -1,5 +1,6 @@
 #include <nanobind/stl/string_view.h>
 
+#include <kiln/ops/gemv.hpp>
 #include <kiln/ops/maximum_path.hpp>
 #include <kiln/ops/timestep_embedding.hpp>
 
@@ -75,6 +76,38 @@ nb::object maximum_path(nb::handle value, nb::handle mask, nb::handle text_lengt
   return result;
 }
 
+nb::object gemv(nb::handle gate, nb::handle x, nb::handle weight, nb::handle threshold, nb::handle out,
+                nb::handle may_be_recorded, bool is_gated) {
+  if (may_be_recorded.ptr() == Py_True && std::ranges::any_of(std::array{gate, x, weight, out}, is_recorded)) {
+    return nb::none();
+  }
+  Call call{is_gated ? "gated_gemv" : "sparse_gemv"};
+  const Tensor activations = is_gated ? call.operand("gate", gate) : call.operand("x", x);
+  const Tensor factors = is_gated ? call.operand("x", x) : activations;
+  const Tensor matrix = call.operand("weight", weight);
+  const auto limit = static_cast<float>(real_from("threshold", threshold));
+  const Extents shape = is_gated ? activations.shape() : ops::sparse_gemv_shape(activations, matrix);
+  auto [result, y] = result_of(call, out, shape, activations.dtype(), true);
+  StreamHandle stream = call.stream();
+  {
+    const ReleasedGil others_may_run;
+    is_gated ? ops::gated_gemv(y, activations, factors, matrix, limit, stream)
+             : ops::sparse_gemv(y, activations, matrix, limit, stream);
+  }
+  after_writing(out);
+  return result;
+}
+
+nb::object gated_gemv(nb::handle gate, nb::handle x, nb::handle weight, nb::handle threshold, nb::handle out,
+                      nb::handle may_be_recorded) {
+  return gemv(gate, x, weight, threshold, out, may_be_recorded, true);
+}
+
+nb::object sparse_gemv(nb::handle x, nb::handle weight, nb::handle threshold, nb::handle out,
+                       nb::handle may_be_recorded) {
+  return gemv(nb::none(), x, weight, threshold, out, may_be_recorded, false);
+}
+
 nb::object timestep_embedding(nb::handle t, nb::handle dim, nb::handle flip, nb::handle shift, nb::handle scale,
                               nb::handle max_period, nb::handle dtype_like, nb::handle out,
                               nb::handle may_be_recorded) {
@@ -99,7 +132,8 @@ nb::object timestep_embedding(nb::handle t, nb::handle dim, nb::handle flip, nb:
 }  // namespace
 
 void bind_ops(nb::module_& module) {
-  static std::array functions{direct_function<maximum_path>("maximum_path"),
+  static std::array functions{direct_function<gated_gemv>("gated_gemv"), direct_function<maximum_path>("maximum_path"),
+                              direct_function<sparse_gemv>("sparse_gemv"),
                               direct_function<timestep_embedding>("timestep_embedding"), PyMethodDef{}};
   if (PyModule_AddFunctions(module.ptr(), functions.data()) != 0) throw nb::python_error{};
 }

@@ -5,7 +5,9 @@
 
 #include <kiln/settings.hpp>
 
+#include "core/busy.hpp"
 #include "core/fail.hpp"
+#include "core/immortal.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -43,6 +45,18 @@ std::vector<DType> chosen_dtypes(std::string_view op, const ops::Choices& choice
     if (std::ranges::count(all, dtype) == 0) fail("{}: {} cannot be {}", op, parameter, name_of(dtype));
   }
   return chosen->second;
+}
+
+const DeviceInfo& known_device(int device) {
+  static Immortal<std::mutex> mutex;
+  static Immortal<std::map<int, DeviceInfo>> all;
+  thread_local const std::pair<const int, DeviceInfo>* last = nullptr;
+  if (last == nullptr || last->first != device) {
+    const Lock lock{mutex.value};
+    const auto found = all.value.find(device);
+    last = &*(found != all.value.end() ? found : all.value.emplace(device, device_info(device)).first);
+  }
+  return last->second;
 }
 
 int check_operands(std::string_view op, std::span<const Operand> outputs, std::span<const Operand> inputs) {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <kiln/device.hpp>
 #include <kiln/ops/catalog.hpp>
 #include <kiln/program.hpp>
 
@@ -20,6 +21,9 @@ namespace kiln::detail {
 /// The dtypes chosen for a parameter, or else all that it takes. Throws for one that it does not take.
 [[nodiscard]] std::vector<DType> chosen_dtypes(std::string_view op, const ops::Choices& choices,
                                                const std::string& parameter, std::span<const DType> all);
+
+/// device_info() without asking the driver again.
+[[nodiscard]] const DeviceInfo& known_device(int device);
 
 /// A tensor argument of an op. A null one was not given.
 struct Operand {

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <string>
 #include <vector>
 
 #include <kiln/bench/timing.hpp>
 #include <kiln/error.hpp>
 
-// What the runtime's suite shares with the programs in benchmarks/.
+// What the suites share with each other, and with the programs in benchmarks/.
 
 namespace kiln::suites {
 
@@ -33,6 +35,13 @@ double microseconds(const Work& work) {
 }
 
 inline double median(const std::vector<double>& times) { return bench::summarize(times).median; }
+
+/// From 0 up to 1. The standard's distributions differ between libraries.
+inline double uniform(std::mt19937_64& random) { return static_cast<double>(random() >> 11) * 0x1p-53; }
+
+inline double log_uniform(std::mt19937_64& random, double low, double high) {
+  return low * std::pow(high / low, uniform(random));
+}
 
 struct TemporaryFolder {
   TemporaryFolder() {

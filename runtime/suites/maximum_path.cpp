@@ -6,6 +6,7 @@
 
 #include <kiln/kiln.hpp>
 
+#include "suites/common.hpp"
 #include "suites/maximum_path_reference.hpp"
 #include "suites/suites.hpp"
 
@@ -121,9 +122,7 @@ std::vector<Shape> standard_shapes() {
 /// Batches of 1 to 128, of 16 to 1024 tokens, with 1.5 to 8 frames for each.
 std::vector<Shape> random_shapes(std::uint64_t seed) {
   std::mt19937_64 random{seed};
-  const auto between = [&](double low, double high) {
-    return low * std::pow(high / low, static_cast<double>(random() >> 11) * 0x1p-53);
-  };
+  const auto between = [&](double low, double high) { return log_uniform(random, low, high); };
   std::vector<Shape> shapes;
   for (int n = 0; n < 25; ++n) {
     // Each has its own range of tokens, so that no two are the same.

@@ -179,10 +179,11 @@ VariantGroup read_op(const JsonPlace& item, bool is_recorded) {
 
   std::vector<Variant> recorded;
   for (const JsonPlace& expression : item.items_at("variants")) {
-    const auto variant = std::ranges::find(all, expression.text(), &Variant::expression);
-    if (variant == all.end() && !is_recorded) expression.refuse("the op has no such variant");
+    const auto known = op->choices_behind ? op->variants(op->choices_behind(expression.text())) : all;
+    const auto variant = std::ranges::find(known, expression.text(), &Variant::expression);
+    if (variant == known.end() && !is_recorded) expression.refuse("the op has no such variant");
     // It is from a release whose kernels were others, and there is no telling which of these replaced it.
-    if (variant == all.end()) return group_of(all);
+    if (variant == known.end()) return group_of(all);
     recorded.push_back(*variant);
   }
   return group_of(recorded.empty() ? all : recorded);

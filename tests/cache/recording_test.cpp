@@ -53,6 +53,14 @@ TEST_CASE_FIXTURE(Recording, "a recording holds all that its variants need") {
   CHECK(warnings.empty());
 }
 
+TEST_CASE_FIXTURE(Recording, "an op's variant for one shape is precompiled as it was recorded") {
+  const Variant exact = ops::sparse_gemv_op().variants({{{"rows", {192}}, {"columns", {64}}}}).front();
+  REQUIRE(exact.expression().ends_with("192, 64>"));
+  exact.compile("sm_90");
+  CHECK(precompile_and_ship().compiled == 1);
+  CHECK_NOTHROW(exact.compile("sm_90"));
+}
+
 TEST_CASE_FIXTURE(Recording, "two headers with the same text stay two files in a recording") {
   for (const std::string folder : {"a", "b"}) write(folder + "/all.h", "#pragma once\n#include \"part.h\"");
   write("a/part.h", "");

@@ -37,6 +37,17 @@ TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks the alignment search and times 
   CHECK((rows.at(1).at("provider") == "host reference" && rows.at(1).at("host_us") > 0));
 }
 
+TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks and times both GEMV ops at ten sparsities") {
+  for (const std::string op : {"sparse_gemv", "gated_gemv"}) {
+    const Outcome outcome = kiln("bench " + op + " --filter sweep --samples 1 --json -");
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.errors, outcome.out);
+    const Json rows = outcome.json().at("rows");
+    CHECK(rows.size() == 10);
+    CHECK(rows.front().at("bytes") == 11008 * 4096 * 2);
+    CHECK(rows.back().at("bytes") < 11008 * 4096 * 2 / 8);
+  }
+}
+
 TEST_CASE_FIXTURE(GpuCommand, "kiln bench runs random cases in other modes, and the runtime's launches") {
   const Outcome outcome = kiln("bench timestep_embedding --seed 5 --filter bfloat16 --mode graph --samples 1 --json -");
   CHECK_MESSAGE(outcome.status == 0, outcome.errors, outcome.out);

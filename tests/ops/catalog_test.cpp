@@ -11,7 +11,12 @@ void check_ops_compile_cleanly(const Target& target) {
   const Sandbox sandbox;
   for (const ops::Op& op : ops::catalog()) {
     REQUIRE_FALSE(op.variants({}).empty());
-    for (const Variant& variant : op.variants({})) {
+    std::vector<Variant> variants = op.variants({});
+    if (op.choices_behind) {
+      const ops::Choices models{{{"rows", {11008}}, {"columns", {256, 4096}}}, {{"dtype", {DType::bfloat16}}}};
+      std::ranges::copy(op.variants(models), std::back_inserter(variants));
+    }
+    for (const Variant& variant : variants) {
       const Binary binary = variant.compile(target);
       CHECK_MESSAGE(binary.log.empty(), variant.expression(), ": ", binary.log);
       const auto entry = detail::deserialize(detail::read_file(binary.cache_file).value_or(""));

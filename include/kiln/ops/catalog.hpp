@@ -23,6 +23,8 @@ struct Op {
   /// Every variant that the op can launch with these parameters, whatever its other input. Compiling these fills
   /// the cache for it. Throws for a value that the op does not take.
   std::function<std::vector<Variant>(const Choices&)> variants;
+  /// For an op with further variants that only certain choices give: the choices behind a variant's expression.
+  std::function<Choices(const std::string&)> choices_behind{};
 };
 
 /// All ready ops. Touches neither CUDA nor the disk.
