@@ -99,19 +99,34 @@ kiln_add_library(kiln kiln
   runtime/launch/variant.cpp
   runtime/launch/variant_table.cpp
   runtime/launch/warm.cpp
+  runtime/ops/arithmetic.cpp
   runtime/ops/catalog.cpp
   runtime/ops/common.cpp
+  runtime/ops/elementwise.cpp
+  runtime/ops/elementwise_catalog.cpp
+  runtime/ops/elementwise_kernels.cpp
+  runtime/ops/elementwise_plan.cpp
+  runtime/ops/elementwise_text.cpp
+  runtime/ops/elementwise_tiles.cpp
   runtime/ops/gated_gemv.cpp
   runtime/ops/gemv_operands.cpp
   runtime/ops/gemv_variants.cpp
+  runtime/ops/layout.cpp
   runtime/ops/maximum_path.cpp
   runtime/ops/maximum_path_checks.cpp
+  runtime/ops/overlap.cpp
+  runtime/ops/promotion.cpp
   runtime/ops/sparse_gemv.cpp
   runtime/ops/timestep_embedding.cpp)
 kiln_embed(kiln
   kiln/detail/signature.cuh
   kiln/types.cuh
   kiln/vector.cuh
+  ops/elementwise/expression.cuh
+  ops/elementwise/operand.cuh
+  ops/elementwise/plan.hpp
+  ops/elementwise/tile.cuh
+  ops/elementwise/walk.cuh
   ops/gated_gemv.cu
   ops/gemv/active_rows.cuh
   ops/gemv/cluster_sum.cuh
@@ -167,11 +182,12 @@ if(KILN_BUILD_COMMAND)
     runtime/cli/doctor_command.cpp
     runtime/cli/main.cpp
     runtime/cli/precompile_command.cpp
+    runtime/suites/elementwise.cpp
     runtime/suites/gemv.cpp
     runtime/suites/maximum_path.cpp
     runtime/suites/runtime.cpp
     runtime/suites/timestep_embedding.cpp)
-  kiln_embed(kiln_command bench/gemv_reference.cu bench/timestep_embedding_reference.cu)
+  kiln_embed(kiln_command bench/elementwise_reference.cu bench/gemv_reference.cu bench/timestep_embedding_reference.cu)
   add_executable(kiln::command ALIAS kiln_command)
   target_include_directories(kiln_command SYSTEM PRIVATE "${KILN_cli11_INCLUDE_DIR}")
   target_link_libraries(kiln_command PRIVATE kiln_bench kiln_internals)

@@ -20,7 +20,7 @@ int main() try {
     for (const float value : kiln::to_vector<float>(result)) std::cout << value << ' ';
     std::cout << '\n';
   }
-} catch (const kiln::Error& error) {
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

@@ -47,6 +47,8 @@ kiln_add_tests(host
   bench/tables_test.cpp
   bench/timing_test.cpp
   ops/catalog_test.cpp
+  ops/elementwise_plan_test.cpp
+  ops/layout_test.cpp
   ops/maximum_path_reference_test.cpp
   tools/manifest_test.cpp
   tools/precompile_test.cpp)
@@ -67,6 +69,7 @@ kiln_add_tests(fake_driver
   launch/context_test.cpp
   launch/lifetime_test.cpp
   launch/threads_test.cpp
+  ops/elementwise_test.cpp
   ops/gemv_test.cpp
   ops/maximum_path_test.cpp
   ops/timestep_embedding_test.cpp)
@@ -76,6 +79,7 @@ kiln_add_tests(gpu
   launch/host_program_gpu_test.cpp
   launch/launch_gpu_test.cpp
   bench/data_gpu_test.cpp
+  ops/elementwise_gpu_test.cpp
   ops/gemv_gpu_test.cpp
   ops/maximum_path_gpu_test.cpp
   ops/maximum_path_status_gpu_test.cpp
@@ -123,7 +127,7 @@ if(KILN_BUILD_PYTHON)
     kiln_add_pytest(python ${file})
   endforeach()
   kiln_add_pytest(consumer install)
-  foreach(file torch torch_compile cupy gemv maximum_path bench_gpu)
+  foreach(file torch torch_compile cupy elementwise gemv maximum_path bench_gpu)
     kiln_add_pytest(gpu ${file})
   endforeach()
   set_tests_properties("gpu/pytest bench_gpu" PROPERTIES RUN_SERIAL ON)
@@ -144,6 +148,7 @@ endfunction()
 if(KILN_BUILD_EXAMPLES)
   kiln_test_example(host tour "compiled in.*read from the cache")
   kiln_test_example(gpu benchmark "20 launches of.*geometric mean.*The 3 largest")
+  kiln_test_example(gpu elementwise "10.5 30.25 20.5 40.25")
   kiln_test_example(gpu first_kernel "12 24 36")
   kiln_test_example(gpu gemv "0 12 0.*36 48")
   kiln_test_example(gpu maximum_path "2 1 2 2 1 0")

@@ -7,6 +7,7 @@
 #include <kiln/dtype.hpp>
 #include <kiln/error.hpp>
 #include <kiln/ops/catalog.hpp>
+#include <kiln/ops/elementwise.hpp>
 #include <kiln/ops/gemv.hpp>
 #include <kiln/ops/maximum_path.hpp>
 #include <kiln/ops/timestep_embedding.hpp>

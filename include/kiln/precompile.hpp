@@ -18,7 +18,7 @@ inline constexpr std::uint64_t max_precompile_variants = 100'000;
 /// Which variants, for which GPUs.
 struct Selection {
   std::vector<std::filesystem::path> manifests{};
-  /// Adds every variant of each ready op.
+  /// Adds variants of each ready op for every input.
   bool all_ops = false;
   /// Empty means those of the GPUs present.
   std::vector<Target> targets{};

@@ -24,7 +24,10 @@ class Variant;
 namespace detail {
 class Module;
 class ProgramState;
+struct Context;
 struct Recipe;
+/// Loads it in the context, which is current, unless no cache holds it and it cannot be compiled.
+bool is_available(const Variant& variant, const Context& context);
 Recipe recipe_of(const Variant& variant);
 }  // namespace detail
 
@@ -87,6 +90,7 @@ class Variant {
 
  private:
   friend class detail::Module;
+  friend bool detail::is_available(const Variant& variant, const detail::Context& context);
   friend detail::Recipe detail::recipe_of(const Variant& variant);
   friend std::vector<Variant> together(const std::vector<Variant>& variants);
 

@@ -3,6 +3,7 @@
 import sys
 
 from . import _native, bench
+from ._elementwise import Elementwise, add, elementwise, square
 from ._native import (
     ArgumentError,
     Binary,
@@ -28,6 +29,7 @@ __all__ = [
     "Binary",
     "CompileError",
     "CudaError",
+    "Elementwise",
     "Error",
     "Kernel",
     "NotCachedError",
@@ -37,13 +39,16 @@ __all__ = [
     "Variant",
     "VersionError",
     "__version__",
+    "add",
     "bench",
     "counters",
     "device_count",
+    "elementwise",
     "gated_gemv",
     "maximum_path",
     "maximum_path_durations",
     "sparse_gemv",
+    "square",
     "timestep_embedding",
     "together",
 ]

@@ -35,7 +35,7 @@ class Framework:
     def current_stream(self, device: int) -> int:
         return 0
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str, device: int) -> object:
+    def empty(self, like: Any, shape: tuple[int, ...], strides: tuple[int, ...], dtype: str, device: int) -> object:
         """None if it has no way of its own."""
         return None
 
@@ -59,9 +59,9 @@ class Torch(Framework):
     def current_stream(self, device: int | None) -> int:
         return int(self.torch.cuda.current_stream(device).cuda_stream)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str, device: int) -> object:
+    def empty(self, like: Any, shape: tuple[int, ...], strides: tuple[int, ...], dtype: str, device: int) -> object:
         # A tensor from the exchange API's allocator would ignore record_stream, and could not be resized or shared.
-        return like.new_empty(shape, dtype=getattr(self.torch, dtype))
+        return like.new_empty_strided(shape, strides, dtype=getattr(self.torch, dtype))
 
     def objection_to(self, tensor: Any, may_lose_derivative: bool) -> str | None:
         if may_lose_derivative and tensor.requires_grad and self.torch.is_grad_enabled():
@@ -98,13 +98,17 @@ class CuPy(Framework):
     def current_stream(self, device: int) -> int:
         return int(self.cupy.cuda.get_current_stream(device).ptr)
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: str, device: int) -> object:
+    def empty(self, like: Any, shape: tuple[int, ...], strides: tuple[int, ...], dtype: str, device: int) -> object:
         if dtype == "bfloat16" and "ml_dtypes" not in sys.modules:
             raise _native.ArgumentError("dtype: CuPy has bfloat16 only once ml_dtypes is imported")
-        if self.cupy.cuda.runtime.getDevice() == device:
+        if self.cupy.cuda.runtime.getDevice() != device:
+            with like.device:
+                return self.empty(like, shape, strides, dtype, device)
+        if len(shape) < 2 or list(strides) == sorted(strides, reverse=True):
             return self.cupy.ndarray(shape, dtype)
-        with like.device:
-            return self.cupy.ndarray(shape, dtype)
+        order = sorted(range(len(shape)), key=strides.__getitem__, reverse=True)
+        dense = self.cupy.ndarray([shape[axis] for axis in order], dtype)
+        return dense.transpose([order.index(axis) for axis in range(len(shape))])
 
 
 _ANY = Framework()

@@ -5,6 +5,7 @@ Importing this registers them, as a process must before it loads an exported pro
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any
 
@@ -84,6 +85,55 @@ def _(x: Any, weight: Any, threshold: float) -> Any:
 @torch.library.register_fake("kiln::gated_gemv", lib=_library)
 def _(gate: Any, x: Any, weight: Any, threshold: float) -> Any:
     return gate.new_empty(gate.shape)
+
+
+# Without outputs, the text is "add" or "square". The names are those of the tensors, then those of the scalars.
+_library.define(
+    "elementwise(str text, str[] outputs, str[] dtypes, str[] names, Tensor[] tensors, Scalar[] scalars) -> Tensor[]",
+    tags=_KEEPS_STRIDES,
+)
+
+
+def _type_of(number: Any) -> type:
+    if isinstance(number, bool | torch.SymBool):
+        return bool
+    return int if isinstance(number, int | torch.SymInt) else float
+
+
+@torch.library.register_fake("kiln::elementwise", lib=_library)
+def _new_outputs(
+    text: str, outputs: list[str], dtypes: list[str], _names: list[str], tensors: list[Any], scalars: list[Any]
+) -> list[Any]:
+    common = _native.promoted(
+        [tensor.dtype for tensor in tensors if tensor.dim() > 0],
+        [tensor.dtype for tensor in tensors if tensor.dim() == 0],
+        [int] if text == "square" and not outputs else [_type_of(number) for number in scalars],
+    )
+    # This gives the dense layout that follows the first input with all the dimensions.
+    like = torch.broadcast_tensors(max(tensors, key=torch.Tensor.dim), *tensors)[0]
+    return [torch.empty_like(like, dtype=getattr(torch, dtype or common)) for dtype in dtypes]
+
+
+@functools.lru_cache(1024)
+def _op_for(text: str, *outputs: str) -> _native.Elementwise:
+    return _native.Elementwise(text, outputs, [None] * len(outputs))
+
+
+def _elementwise(
+    text: str, outputs: list[str], dtypes: list[str], names: list[str], tensors: list[Any], scalars: list[Any]
+) -> list[Any]:
+    results = _new_outputs(text, outputs, dtypes, names, tensors, scalars)
+    operands = dict(zip([*names, *outputs], [*tensors, *scalars, *results], strict=False))
+    if outputs:
+        _native.elementwise(_op_for(text, *outputs), operands, False)
+    elif text == "add":
+        _native.add(operands["x"], operands["y"], results[0], False)
+    else:
+        _native.square(operands["x"], results[0], False)
+    return results
+
+
+_library.impl("elementwise", _elementwise, "CompositeExplicitAutograd")
 
 
 # A recording runs nothing, so these catch what would otherwise give it a wrong shape or a cut gradient.
@@ -180,6 +230,26 @@ def sparse_gemv(x: Any, weight: Any, threshold: float, out: Any) -> Any:
 
 def gated_gemv(gate: Any, x: Any, weight: Any, threshold: float, out: Any) -> Any:
     return _gemv("gated_gemv", {"gate": gate, "x": x}, weight, threshold, out)
+
+
+def elementwise(text: str, outputs: list[str], dtypes: list[str], operands: dict[str, Any]) -> Any:
+    op = "elementwise: " if outputs else text + ": "
+    outs = [operands.get(name) for name in outputs or ["out"]]
+    inputs = {name: value for name, value in operands.items() if name not in (outputs or ["out"])}
+    tensors = {name: value for name, value in inputs.items() if isinstance(value, torch.Tensor)}
+    scalars = {name: value for name, value in inputs.items() if name not in tensors}
+    _require(len(tensors) > 0, op + "an input", "must be a tensor")
+    for name, tensor in tensors.items():
+        _check_operand(op + name, tensor)
+    dtypes = [
+        dtype if out is None else str(_result_dtype(op, dtype or None, out, None)).removeprefix("torch.")
+        for dtype, out in zip(dtypes, outs, strict=True)
+    ]
+    results = torch.ops.kiln.elementwise(
+        text, outputs, dtypes, [*tensors, *scalars], list(tensors.values()), list(scalars.values())
+    )
+    delivered = [_delivered(op + "an output", result, out) for result, out in zip(results, outs, strict=True)]
+    return delivered[0] if len(delivered) == 1 else tuple(delivered)
 
 
 def maximum_path(value: Any, *arguments: Any) -> Any:

@@ -11,6 +11,7 @@ namespace nb = nanobind;
 
 void bind_kernels(nb::module_& module);
 void bind_ops(nb::module_& module);
+void bind_elementwise(nb::module_& module);
 void bind_bench(nb::module_& module);
 
 /// At exit, Python ends a daemon thread that wants the GIL by unwinding it, which C++ frames would answer by aborting.

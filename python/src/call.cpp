@@ -132,27 +132,28 @@ Tensor Call::operand(const char* name, nb::handle value, Derivative derivative) 
   return tensor;
 }
 
-std::optional<std::pair<nb::object, Tensor>> Call::try_to_allocate(const Extents& shape, DType dtype) {
+std::optional<std::pair<nb::object, Tensor>> Call::try_to_allocate(const Tensor& model) {
   const Place place{"the new output"};
   // Asking the driver for the current GPU is quicker than asking the framework, which nearly always agrees.
-  if (const nb::object made = current_device() == device_ ? framework_->allocate_quickly(shape, dtype) : nb::none();
+  if (const nb::object made = current_device() == device_ ? framework_->allocate_quickly(model) : nb::none();
       !made.is_none()) {
     const Tensor tensor = view(place, made, framework_of(place, made));
     if (tensor.device() == device_) return {{made, tensor}};
   }
-  const nb::object made = framework_->allocate(first_, shape, dtype, device_);
+  const nb::object made = framework_->allocate(first_, model, device_);
   if (made.is_none()) return std::nullopt;
   return {{made, view(place, made, framework_of(place, made))}};
 }
 
-std::pair<nb::object, Tensor> Call::allocate(const Extents& shape, DType dtype) {
-  if (auto made = try_to_allocate(shape, dtype)) return *std::move(made);
+std::pair<nb::object, Tensor> Call::allocate(const Tensor& model) {
+  if (framework_ == nullptr) throw nb::type_error(fmt::format("{}: an operand must be a tensor", callee_).c_str());
+  if (auto made = try_to_allocate(model)) return *std::move(made);
   throw nb::type_error(
       fmt::format("{}: Kiln cannot allocate a {}; pass out=", callee_, nb::inst_name(first_).c_str()).c_str());
 }
 
 std::optional<Tensor> Call::scratch(std::int64_t bytes) {
-  auto made = try_to_allocate(ceil_div(bytes, sizeof(float)), DType::float32);
+  auto made = try_to_allocate({nullptr, DType::float32, ceil_div(bytes, sizeof(float))});
   if (!made) return std::nullopt;
   keep(std::move(made->first));
   return made->second;
@@ -161,6 +162,15 @@ std::optional<Tensor> Call::scratch(std::int64_t bytes) {
 StreamHandle Call::stream() {
   if (!stream_) stream_ = stream_from(helper("ambient_stream")());
   return *stream_;
+}
+
+bool is_recorded(nb::handle value) {
+  const Framework* framework = value.is_none() ? nullptr : Framework::of(value);
+  return framework != nullptr && framework->is_recording(value);
+}
+
+void after_writing(nb::handle output) {
+  if (!output.is_none()) Framework::of(output)->after_writing(output);
 }
 
 }  // namespace kiln::python

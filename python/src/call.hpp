@@ -30,8 +30,9 @@ class Call {
   /// For an op, which also refuses what autograd would need a backward pass for.
   [[nodiscard]] Tensor operand(const char* name, nb::handle value, Derivative derivative = Derivative::expected);
 
-  /// A new tensor of the same framework and device as the first operand, from its allocator.
-  [[nodiscard]] std::pair<nb::object, Tensor> allocate(const Extents& shape, DType dtype);
+  /// A new tensor of the same framework and device as the first operand, from its allocator. The model is dense,
+  /// and has no memory.
+  [[nodiscard]] std::pair<nb::object, Tensor> allocate(const Tensor& model);
 
   /// Memory from there that lasts as long as the call. Nothing if the framework has no allocator.
   [[nodiscard]] std::optional<Tensor> scratch(std::int64_t bytes);
@@ -57,7 +58,7 @@ class Call {
   Exported from_capsule(Place place, nb::handle value, const Framework& framework);
   Exported export_tensor(Place place, nb::handle value, const Framework& framework);
   Tensor view(Place place, nb::handle value, const Framework& framework);
-  std::optional<std::pair<nb::object, Tensor>> try_to_allocate(const Extents& shape, DType dtype);
+  std::optional<std::pair<nb::object, Tensor>> try_to_allocate(const Tensor& model);
   void join(Place place, nb::handle value, const Framework& framework, int device);
 
   const char* callee_;
@@ -70,5 +71,11 @@ class Call {
   int device_ = any_device;
   std::vector<nb::object> kept_;
 };
+
+/// Then an op returns None, and its Python function calls PyTorch's operator.
+[[nodiscard]] bool is_recorded(nb::handle value);
+
+/// For an op's output that the caller may have given.
+void after_writing(nb::handle output);
 
 }  // namespace kiln::python

@@ -134,20 +134,22 @@ void Framework::after_writing(nb::handle value) const {
   adapter_.attr(method)(value);
 }
 
-nb::object Framework::allocate_quickly(const Extents& shape, DType dtype) const {
+nb::object Framework::allocate_quickly(const Tensor& model) const {
   if (empty_strided_.is_none()) return nb::none();
-  ShapeTuples& last = last_shapes_[shape.size()];
-  if (!last.sizes.is_valid() || shape != last.shape) {
-    last = {shape, to_tuple(shape), to_tuple(Tensor{static_cast<void*>(nullptr), dtype, shape}.strides())};
+  ShapeTuples& last = last_shapes_[model.rank()];
+  if (!last.sizes.is_valid() || model.shape() != last.shape || model.strides() != last.steps) {
+    last = {model.shape(), model.strides(), to_tuple(model.shape()), to_tuple(model.strides())};
   }
   // Copies, since another thread may replace them during the call.
-  return empty_strided_(nb::object{last.sizes}, nb::object{last.strides}, dtypes_[static_cast<std::size_t>(dtype)]);
+  return empty_strided_(nb::object{last.sizes}, nb::object{last.strides},
+                        dtypes_[static_cast<std::size_t>(model.dtype())]);
 }
 
-nb::object Framework::allocate(nb::handle like, const Extents& shape, DType dtype, int device) const {
+nb::object Framework::allocate(nb::handle like, const Tensor& model, int device) const {
   static const nb::handle method = interned("empty");
-  const nb::object made = adapter_.attr(method)(like, to_tuple(shape), name_of(dtype), device);
-  return made.is_none() && exchange_ != nullptr ? allocate_by_exchange(shape, dtype, device) : made;
+  const nb::object made =
+      adapter_.attr(method)(like, to_tuple(model.shape()), to_tuple(model.strides()), name_of(model.dtype()), device);
+  return made.is_none() && exchange_ != nullptr ? allocate_by_exchange(model.shape(), model.dtype(), device) : made;
 }
 
 nb::object Framework::allocate_by_exchange(const Extents& shape, DType dtype, int device) const {

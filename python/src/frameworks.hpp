@@ -42,11 +42,12 @@ class Framework {
 
   void after_writing(nb::handle value) const;
 
-  /// A contiguous tensor by the quickest way, which uses the framework's current GPU. None if there is none.
-  [[nodiscard]] nb::object allocate_quickly(const Extents& shape, DType dtype) const;
+  /// A dense tensor by the quickest way, which uses the framework's current GPU. None if there is none.
+  [[nodiscard]] nb::object allocate_quickly(const Tensor& model) const;
 
-  /// A contiguous tensor of the same kind as `like`. None if there is no way to make one.
-  [[nodiscard]] nb::object allocate(nb::handle like, const Extents& shape, DType dtype, int device) const;
+  /// A dense tensor of the same kind as `like`, with the model's strides if it can. None if there is no way to make
+  /// one.
+  [[nodiscard]] nb::object allocate(nb::handle like, const Tensor& model, int device) const;
 
  private:
   [[nodiscard]] bool is_torch() const { return !count_modes_.is_none(); }
@@ -64,6 +65,7 @@ class Framework {
 
   struct ShapeTuples {
     Extents shape;
+    Extents steps;
     nb::object sizes;
     nb::object strides;
   };

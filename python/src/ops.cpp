@@ -14,26 +14,16 @@
 namespace kiln::python {
 namespace {
 
-/// Then the op returns None, and kiln/_ops.py calls PyTorch's operator.
-bool is_recorded(nb::handle value) {
-  const Framework* framework = value.is_none() ? nullptr : Framework::of(value);
-  return framework != nullptr && framework->is_recording(value);
-}
-
 /// The caller's `out` if there is one, and else a new tensor.
 std::pair<nb::object, Tensor> result_of(Call& call, nb::handle out, const Extents& shape, DType dtype,
                                         bool dtype_is_given) {
-  if (out.is_none()) return call.allocate(shape, dtype);
+  if (out.is_none()) return call.allocate({nullptr, dtype, shape});
   const Tensor tensor = call.operand("out", out);
   if (tensor.shape() != shape || (dtype_is_given && tensor.dtype() != dtype)) {
     detail::fail("{} must be {}{}, not {}", call.describe({"out"}), dtype_is_given ? name_of(dtype) : "",
                  to_string(shape), to_string(tensor));
   }
   return {nb::borrow(out), tensor};
-}
-
-void after_writing(nb::handle output) {
-  if (!output.is_none()) Framework::of(output)->after_writing(output);
 }
 
 ops::AlignmentLayout layout_from(nb::handle value) {

@@ -169,6 +169,22 @@ Argument argument_from(Call& call, std::size_t position, nb::handle value) {
   return *argument;
 }
 
+ops::Operand operand_from(Call& call, const char* name, nb::handle value) {
+  if (PyFloat_CheckExact(value.ptr())) return PyFloat_AsDouble(value.ptr());
+  if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
+  if (is_int(value)) {
+    const auto integer = from_int<ops::Operand>(value);
+    if (!integer) fail("{} does not fit in 64 bits", call.describe({name}));
+    return *integer;
+  }
+  if (Framework::of(value) != nullptr) return call.operand(name, value);
+  const nb::object plain =
+      PyFloat_Check(value.ptr()) ? nb::float_{PyFloat_AsDouble(value.ptr())} : helper("plain_value")(value);
+  if (!is_int(plain) && !PyFloat_CheckExact(plain.ptr()))
+    refuse_type(call.describe({name}), "a tensor or a number", value);
+  return operand_from(call, name, plain);
+}
+
 nb::tuple to_tuple(const Extents& extents) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(extents)));
   if (!tuple.is_valid()) throw nb::python_error{};

@@ -4,6 +4,7 @@
 
 #include <kiln/argument.hpp>
 #include <kiln/launch_config.hpp>
+#include <kiln/ops/elementwise.hpp>
 #include <kiln/template_argument.hpp>
 
 #include "call.hpp"
@@ -39,6 +40,9 @@ namespace kiln::python {
 
 /// Valid for as long as `call` and `value` are.
 [[nodiscard]] Argument argument_from(Call& call, std::size_t position, nb::handle value);
+
+/// A tensor or a number.
+[[nodiscard]] ops::Operand operand_from(Call& call, const char* name, nb::handle value);
 
 [[nodiscard]] nb::tuple to_tuple(const Extents& extents);
 

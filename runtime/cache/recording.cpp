@@ -64,6 +64,14 @@ Json describe_program(const Recipe& recipe, Json files) {
   return program;
 }
 
+Json describe_op(const Recipe& recipe) {
+  Json op{{"op", std::filesystem::path{recipe.name}.stem().string()}};
+  for (const auto& [name, text] : recipe.headers) {
+    if (name.starts_with(op_parameter_prefix)) op[name.substr(op_parameter_prefix.size())] = exact(text);
+  }
+  return op;
+}
+
 /// Returns false if the variant was there already.
 bool add_variant(Json& items, const Json& program, const Json& variant) {
   for (Json& item : items) {
@@ -126,8 +134,8 @@ void record(const std::filesystem::path& file, const Recipe& recipe, const std::
             const SearchPath& search_path) try {
   const bool is_op = recipe.name.starts_with(op_program_prefix);
   Json texts;
-  const Json program = is_op ? Json{{"op", std::filesystem::path{recipe.name}.stem().string()}}
-                             : describe_program(recipe, recorded_files(recipe, dependencies, search_path, texts));
+  const Json program =
+      is_op ? describe_op(recipe) : describe_program(recipe, recorded_files(recipe, dependencies, search_path, texts));
   const Json variant = recipe.expressions.size() == 1 ? Json(recipe.expressions[0]) : Json(recipe.expressions);
   add_to_file(file, is_op ? "ops" : "kernels", program, variant, texts);
 } catch (const std::exception& error) {

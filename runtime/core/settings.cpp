@@ -9,6 +9,7 @@
 #include "core/busy.hpp"
 #include "core/fail.hpp"
 #include "core/immortal.hpp"
+#include "core/settings_edition.hpp"
 #include "core/text.hpp"
 #include "core/warning.hpp"
 
@@ -18,6 +19,7 @@ namespace {
 struct State {
   std::mutex mutex;
   bool configured = false;
+  std::uint64_t edition = 1;
   Settings settings;
   std::set<std::string> warned_topics;
 };
@@ -106,6 +108,12 @@ void configure(Settings settings) {
   state().settings = anchored(std::move(settings));
   state().configured = true;
   state().warned_topics.clear();
+  ++state().edition;
+}
+
+std::uint64_t detail::settings_edition() {
+  const Lock lock{state().mutex};
+  return state().edition;
 }
 
 void detail::warn_once(const std::string& topic, const std::string& message) {

@@ -3,6 +3,7 @@
 #include "cache/cached_compile.hpp"
 #include "core/busy.hpp"
 #include "core/fail.hpp"
+#include "core/settings_edition.hpp"
 #include "launch/program_state.hpp"
 
 namespace kiln::detail {
@@ -39,6 +40,26 @@ const Module::Instance& Module::load(const Context& context) {
   newest_.store(instances_.get(), std::memory_order_release);
   return *instances_;
 }
+
+bool Module::try_to_load(const Context& context) {
+  const std::uint64_t edition = settings_edition();
+  if (const Lock lock{loading_}; unavailable_under_[context.device] == edition) return false;
+  const auto give_up = [&] {
+    const Lock lock{loading_};
+    unavailable_under_[context.device] = edition;
+    return false;
+  };
+  try {
+    load(context);
+    return true;
+  } catch (const NotCachedError&) {
+    return give_up();
+  } catch (const UnavailableError&) {
+    return give_up();
+  }
+}
+
+bool is_available(const Variant& variant, const Context& context) { return variant.module_->is_available(context); }
 
 Tensor Module::variable(std::string_view name, DType dtype, const Context& context) {
   const Library& library = *instance(context).library;

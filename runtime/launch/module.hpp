@@ -37,6 +37,9 @@ class Module {
   /// Takes no lock once loaded in this context, which must be current.
   const Function& function(std::size_t index, const Context& context) { return instance(context).functions[index]; }
 
+  /// A refusal stands until the settings change.
+  [[nodiscard]] bool is_available(const Context& context) { return find(context) != nullptr || try_to_load(context); }
+
   [[nodiscard]] Tensor variable(std::string_view name, DType dtype, const Context& context);
 
  private:
@@ -65,6 +68,7 @@ class Module {
   }
 
   const Instance& load(const Context& context);
+  bool try_to_load(const Context& context);
   const Loaded& loaded_for(const Target& target);
 
   ProgramState& program_;
@@ -76,6 +80,8 @@ class Module {
   std::mutex loading_;
   std::map<Target, Loaded> by_target_;
   std::unique_ptr<const Instance> instances_;
+  /// By GPU, the edition of the settings under which it was not available.
+  std::map<int, std::uint64_t> unavailable_under_;
 };
 
 }  // namespace kiln::detail

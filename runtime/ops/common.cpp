@@ -1,18 +1,21 @@
 #include "ops/common.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include <kiln/settings.hpp>
 
+#include "cache/recording.hpp"
 #include "core/busy.hpp"
 #include "core/fail.hpp"
 #include "core/immortal.hpp"
+#include "ops/overlap.hpp"
 
 namespace kiln::detail {
 namespace {
 
-void check_memory(std::string_view op, const Operand& operand, std::span<const Operand> outputs) {
+void check_memory(std::string_view op, const Operand& operand, std::span<const Operand> outputs, bool may_be_output) {
   const auto& [name, tensor] = operand;
   if (tensor->size() == 0) return;
   if (tensor->data() == nullptr) fail("{}: {} is a null pointer", op, name);
@@ -21,15 +24,17 @@ void check_memory(std::string_view op, const Operand& operand, std::span<const O
     fail("{}: {} is at {}, which is not aligned for {}", op, name, tensor->data(), name_of(tensor->dtype()));
   }
   for (const Operand& output : outputs) {
-    if (&output != &operand && output.tensor != nullptr && output.tensor->may_overlap(*tensor)) {
-      fail("{}: {} overlaps {}", op, output.name, name);
-    }
+    if (&output == &operand || output.tensor == nullptr) continue;
+    if (may_be_output && is_same_view(*output.tensor, *tensor)) continue;
+    if (share_memory(*output.tensor, *tensor)) fail("{}: {} overlaps {}", op, output.name, name);
   }
 }
 
 }  // namespace
 
-Program op_program(std::string_view op, std::string_view source, std::map<std::string, std::string> headers) {
+Program op_program(std::string_view op, std::string_view source, std::map<std::string, std::string> headers,
+                   const std::map<std::string, std::string>& texts) {
+  for (const auto& [name, text] : texts) headers.emplace(std::string{op_parameter_prefix} + name, text);
   ProgramOptions options{
       .headers = std::move(headers),
       .options = {"--ptxas-options=--warn-on-spills", "--ptxas-options=--warn-on-local-memory-usage"}};
@@ -47,6 +52,16 @@ std::vector<DType> chosen_dtypes(std::string_view op, const ops::Choices& choice
   return chosen->second;
 }
 
+std::vector<int> integers_in(const std::string& expression) {
+  std::vector<int> integers;
+  const char* end = expression.data() + expression.size();
+  for (std::size_t at = expression.find('<'); at != std::string::npos; at = expression.find(' ', at + 1)) {
+    int integer = 0;
+    if (std::from_chars(expression.data() + at + 1, end, integer).ec == std::errc{}) integers.push_back(integer);
+  }
+  return integers;
+}
+
 const DeviceInfo& known_device(int device) {
   static Immortal<std::mutex> mutex;
   static Immortal<std::map<int, DeviceInfo>> all;
@@ -59,13 +74,14 @@ const DeviceInfo& known_device(int device) {
   return last->second;
 }
 
-int check_operands(std::string_view op, std::span<const Operand> outputs, std::span<const Operand> inputs) {
+int check_operands(std::string_view op, std::span<const Operand> outputs, std::span<const Operand> inputs,
+                   InPlace in_place) {
   const Operand* placed = nullptr;
   for (const std::span<const Operand> operands : {inputs, outputs}) {
     for (const Operand& operand : operands) {
       const auto& [name, tensor] = operand;
       if (tensor == nullptr) continue;
-      check_memory(op, operand, outputs);
+      check_memory(op, operand, outputs, in_place == InPlace::allowed && operands.data() != outputs.data());
       if (tensor->device() == any_device) continue;
       if (placed == nullptr) placed = &operand;
       if (tensor->device() != placed->tensor->device()) {

@@ -84,14 +84,13 @@ void gated_gemv(const Tensor& y, const Tensor& gate, const Tensor& x, const Tens
         .gate = launch.items(gate),
         .x = launch.items(x),
         .y = launch.items(y)};
-    const std::array<Argument, 5> arguments{launch.data(y), launch.data(gate), launch.data(x), weight, plan};
-    launch_job(variant_for, job,
-               {.grid = {teams.members, teams.count, launch.groups()},
-                .block = gated_threads,
-                .shared_bytes = teams.shared_bytes,
-                .stream = stream,
-                .programmatic = true},
-               arguments);
+    best_variant(variant_for, job, scope.context())
+        .launch({.grid = {teams.members, teams.count, launch.groups()},
+                 .block = gated_threads,
+                 .shared_bytes = teams.shared_bytes,
+                 .stream = stream,
+                 .programmatic = true},
+                launch.data(y), launch.data(gate), launch.data(x), weight, plan);
   } while (launch.advance());
 }
 

@@ -10,9 +10,6 @@ namespace {
 
 using detail::fail;
 
-constexpr const char* conversion =
-    "a weight in the other order, as nn.Linear keeps a down projection, is converted once by weight.t().contiguous()";
-
 bool is_packed(const Tensor& tensor) {
   const std::int64_t width = vector_width(tensor.dtype());
   for (std::size_t axis = 0; axis + 1 < tensor.rank(); ++axis) {
@@ -57,11 +54,9 @@ void check_weight(std::string_view op, const Tensor& weight) {
 
 void check_vector(std::string_view op, const char* name, const Tensor& vector, const Tensor& weight, std::size_t axis) {
   const std::int64_t length = weight.shape()[axis];
-  const bool has_length = vector.rank() > 0 && last_of(vector.shape()) == length;
-  if (has_length && vector.dtype() == weight.dtype()) return;
-  const bool fits_other_order = !has_length && vector.rank() > 0 && last_of(vector.shape()) == weight.shape()[1 - axis];
-  fail("{}: {} must be {}[..., {}] for the weight {}, not {}{}{}", op, name, name_of(weight.dtype()), length,
-       to_string(weight), to_string(vector), fits_other_order ? "; " : "", fits_other_order ? conversion : "");
+  if (vector.rank() > 0 && last_of(vector.shape()) == length && vector.dtype() == weight.dtype()) return;
+  fail("{}: {} must be {}[..., {}] for the weight {}, not {}", op, name, name_of(weight.dtype()), length,
+       to_string(weight), to_string(vector));
 }
 
 void check_same_batch(std::string_view op, const char* name, const Tensor& vector, const char* other_name,

@@ -1,41 +1,13 @@
 #include "ops/gemv_variants.hpp"
 
-#include <atomic>
-#include <mutex>
 #include <set>
-#include <sstream>
 
-#include <kiln/error.hpp>
-
-#include "core/busy.hpp"
 #include "core/fail.hpp"
-#include "core/immortal.hpp"
 #include "ops/common.hpp"
 #include "ops/gemv_operands.hpp"
 
 namespace kiln::ops::gemv {
 namespace {
-
-/// Variants that could not be had, so that the disk is searched for each only once.
-class Missing {
- public:
-  bool has(const Variant& variant) {
-    if (is_empty_) return false;
-    const detail::Lock lock{mutex_};
-    return variants_.contains(&variant);
-  }
-
-  void add(const Variant& variant) {
-    const detail::Lock lock{mutex_};
-    variants_.insert(&variant);
-    is_empty_ = false;
-  }
-
- private:
-  std::atomic<bool> is_empty_ = true;
-  std::mutex mutex_;
-  std::set<const Variant*> variants_;
-};
 
 std::vector<std::int64_t> chosen_sizes(const char* op, const Choices& choices, const char* parameter,
                                        std::vector<std::int64_t> otherwise) {
@@ -80,16 +52,16 @@ std::vector<Variant> variants_for(const char* op, VariantFor* variant_for, const
 }
 
 /// The shape is a kernel's last two arguments.
-Choices shape_in(const std::string& expression) {
-  const std::size_t comma = expression.rfind(',', expression.rfind(',') - 1);
-  std::istringstream text{expression.substr(comma + 1)};
-  text.imbue(std::locale::classic());
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  char separator = 0;
-  text >> rows >> separator >> columns;
-  if (std::min(rows, columns) < 1 || std::max(rows, columns) > max_size) return {};
-  return {{{"rows", {rows}}, {"columns", {columns}}}};
+std::optional<Variant> variant_named(const char* op, VariantFor* variant_for, Choices choices,
+                                     const std::string& expression) {
+  const std::vector<int> integers = detail::integers_in(expression);
+  if (integers.size() < 2) return std::nullopt;
+  const auto [rows, columns] = std::pair{integers[integers.size() - 2], integers.back()};
+  if (std::min(rows, columns) < 1 || std::max(rows, columns) > max_size) return std::nullopt;
+  choices.integers.insert({{"rows", {rows}}, {"columns", {columns}}});
+  const auto all = variants_for(op, variant_for, choices, {});
+  const auto found = std::ranges::find(all, expression, &Variant::expression);
+  return found != all.end() ? std::optional{*found} : std::nullopt;
 }
 
 }  // namespace
@@ -103,23 +75,11 @@ int Job::early_rows(std::int64_t blocks, const DeviceInfo& gpu) const {
   return static_cast<int>(std::min<std::int64_t>((bytes / blocks + row_bytes / 2) / row_bytes, 8));
 }
 
-void launch_job(VariantFor* variant_for, const Job& job, const LaunchConfig& config,
-                std::span<const Argument> arguments) {
-  static detail::Immortal<Missing> missing;
-  const Variant& first_choice = variant_for(job, job.has_own_variant());
-  if (missing.value.has(first_choice)) return variant_for(job, false).launch_with(config, arguments);
-  const auto fall_back = [&] {
-    if (!job.has_own_variant()) throw;
-    variant_for(job, false).launch_with(config, arguments);
-    missing.value.add(first_choice);
-  };
-  try {
-    first_choice.launch_with(config, arguments);
-  } catch (const NotCachedError&) {
-    fall_back();
-  } catch (const UnavailableError&) {
-    fall_back();
+const Variant& best_variant(VariantFor* variant_for, const Job& job, const detail::Context& context) {
+  if (job.has_own_variant()) {
+    if (const Variant& own = variant_for(job, true); detail::is_available(own, context)) return own;
   }
+  return variant_for(job, false);
 }
 
 Op op_for(const char* name, VariantFor* variant_for, const std::vector<std::int64_t>& sample_columns) {
@@ -127,7 +87,9 @@ Op op_for(const char* name, VariantFor* variant_for, const std::vector<std::int6
           {"rows", "columns", "batch"},
           {"dtype"},
           [=](const Choices& choices) { return variants_for(name, variant_for, choices, sample_columns); },
-          shape_in};
+          [=](const Choices& choices, const std::string& expression) {
+            return variant_named(name, variant_for, choices, expression);
+          }};
 }
 
 }  // namespace kiln::ops::gemv

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include <kiln/device.hpp>
 #include <kiln/ops/catalog.hpp>
+
+#include "launch/context.hpp"
 
 // Which variants the two GEMV ops have. Each comes in a form for any shape, and one with a weight's shape compiled in
 // that adds up in the same order.
@@ -34,9 +35,8 @@ struct Job {
 /// The variant with the job's shape compiled in, or the one for any shape.
 using VariantFor = const Variant&(const Job& job, bool is_exact);
 
-/// Takes the job's own variant if it has one, unless no cache holds that and it cannot be compiled.
-void launch_job(VariantFor* variant_for, const Job& job, const LaunchConfig& config,
-                std::span<const Argument> arguments);
+/// The job's own variant if it has one, unless no cache holds that and it cannot be compiled.
+[[nodiscard]] const Variant& best_variant(VariantFor* variant_for, const Job& job, const detail::Context& context);
 
 /// With no shape chosen, it has the variants for any shape. Between them, `sample_columns` must reach them all.
 [[nodiscard]] Op op_for(const char* name, VariantFor* variant_for, const std::vector<std::int64_t>& sample_columns);

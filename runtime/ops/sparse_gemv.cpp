@@ -2,6 +2,7 @@
 
 #include <kiln/settings.hpp>
 
+#include "core/fail.hpp"
 #include "core/immortal.hpp"
 #include "embedded/ops/gemv/active_rows.cuh.hpp"
 #include "embedded/ops/gemv/cluster_sum.cuh.hpp"
@@ -105,11 +106,21 @@ unsigned to_carry(DType dtype, float threshold) {
   return (sign - least) * (dtype == DType::float32 ? 1 : 0x10001);
 }
 
+void check_inputs(const Tensor& x, const Tensor& weight) {
+  check_weight(op, weight);
+  if (x.rank() > 0 && last_of(x.shape()) != weight.shape()[0] && last_of(x.shape()) == weight.shape()[1]) {
+    detail::fail(
+        "{}: x is {}, so weight must be [{}, N], not {}; one in nn.Linear's order is converted once by "
+        "weight.t().contiguous()",
+        op, to_string(x.shape()), last_of(x.shape()), to_string(weight.shape()));
+  }
+  check_vector(op, "x", x, weight, 0);
+}
+
 }  // namespace
 
 void sparse_gemv(const Tensor& y, const Tensor& x, const Tensor& weight, float threshold, StreamHandle stream) {
-  check_weight(op, weight);
-  check_vector(op, "x", x, weight, 0);
+  check_inputs(x, weight);
   check_vector(op, "y", y, weight, 1);
   check_same_batch(op, "y", y, "x", x);
   check_threshold(op, threshold);
@@ -139,21 +150,19 @@ void sparse_gemv(const Tensor& y, const Tensor& x, const Tensor& weight, float t
     const int sum_count = (tiling.on_tensor_cores ? max_group : job.group) * tile_bytes / tiling.element_bytes;
     const int shared_bytes = (splits - 1 + threads / warp_size) * sum_count * int{sizeof(float)} +
                              threads * tiling.scan_width * int{sizeof(std::uint16_t)};
-    const std::array<Argument, 4> arguments{launch.data(y), launch.data(x), weight, plan};
-    launch_job(variant_for, job,
-               {.grid = {tiling.tiles, splits, launch.groups()},
-                .block = threads,
-                .shared_bytes = shared_bytes,
-                .stream = stream,
-                .cluster = {1, splits},
-                .programmatic = true},
-               arguments);
+    best_variant(variant_for, job, scope.context())
+        .launch({.grid = {tiling.tiles, splits, launch.groups()},
+                 .block = threads,
+                 .shared_bytes = shared_bytes,
+                 .stream = stream,
+                 .cluster = {1, splits},
+                 .programmatic = true},
+                launch.data(y), launch.data(x), weight, plan);
   } while (launch.advance());
 }
 
 Extents sparse_gemv_shape(const Tensor& x, const Tensor& weight) {
-  check_weight(op, weight);
-  check_vector(op, "x", x, weight, 0);
+  check_inputs(x, weight);
   Extents shape = x.shape();
   shape[x.rank() - 1] = weight.shape()[1];
   return shape;

@@ -9,6 +9,7 @@
 #include "core/file.hpp"
 #include "core/text.hpp"
 #include "cuda/nvrtc.hpp"
+#include "ops/elementwise_plan.hpp"
 #include "suites/bare.hpp"
 #include "suites/common.hpp"
 #include "suites/suites.hpp"
@@ -118,6 +119,50 @@ class RuntimeSuite {
     });
   }
 
+  /// On two matrices, the second of which may be transposed.
+  [[nodiscard]] Times hot_add(bool is_transposed) const {
+    const Buffer memory{DType::float32, {3, 512, 512}};
+    const Tensor out = memory.as_strided({512, 512}, {512, 1});
+    const ops::Operand x = out.as_strided(out.shape(), out.strides(), out.size());
+    const ops::Operand y = out.as_strided(out.shape(), is_transposed ? Extents{1, 512} : out.strides(), 2 * out.size());
+    return beside_bare_launches(true,
+                                [&](void* /*data*/) { return [&](CUstream stream) { ops::add(out, x, y, stream); }; });
+  }
+
+  /// From three tensors to a kernel's template arguments and parameter, with nothing beside it.
+  [[nodiscard]] static Times planning(const Extents& shape, const Extents& other_strides) {
+    constexpr int burst = 1000;
+    const Tensor plain{nullptr, DType::float32, shape};
+    const Tensor other = plain.as_strided(shape, other_strides);
+    const std::vector slots(3, ops::elementwise::tensor_slot(plain, 0));
+    std::vector<double> times(101);
+    for (double& time : times) {
+      time = microseconds([&] {
+               for (int i = 0; i < burst; ++i) {
+                 const detail::IterationSpace space{shape, std::array{&plain, &plain, &other}};
+                 std::ignore = ops::elementwise::plan({space, slots, 1, std::nullopt});
+               }
+             }) /
+             burst;
+    }
+    return {times, {}};
+  }
+
+  /// The first result of an expression that no cache holds, beside the compile of the five-line kernel.
+  [[nodiscard]] Times new_expression(bool is_transposed) const {
+    const Buffer x{DType::bfloat16, {512, 512}};
+    const Buffer out{DType::bfloat16, x.shape()};
+    const Tensor y = x.as_strided(x.shape(), is_transposed ? Extents{1, 512} : x.strides());
+    std::vector<double> times(7);
+    std::ranges::generate(times, [&, n = 0]() mutable {
+      return microseconds([&] {
+        ops::Elementwise{fmt::format("a * x + y + {}", ++n)}({{"out", out}, {"a", 2.0}, {"x", x}, {"y", y}});
+        synchronize();
+      });
+    });
+    return {times, cold_compile().bare};
+  }
+
  private:
   /// `make_launch` takes GPU memory, and returns what launches on a stream.
   template <class MakeLaunch>
@@ -162,7 +207,15 @@ std::vector<bench::Row> time_runtime(const std::string& filter, const bench::Swe
       {"first launch, warm disk", true, [](const auto& /*suite*/) { return RuntimeSuite::first_launch(); }},
       {"hot launch, default stream", true, [](const auto& suite) { return suite.hot_launch(true); }},
       {"hot launch, created stream", true, [](const auto& suite) { return suite.hot_launch(false); }},
-      {"hot launch, timestep_embedding", true, &RuntimeSuite::hot_embedding}};
+      {"hot launch, timestep_embedding", true, &RuntimeSuite::hot_embedding},
+      {"planning, contiguous", false,
+       [](const auto& /*suite*/) { return RuntimeSuite::planning({512, 512}, {512, 1}); }},
+      {"planning, 4 dimensions reversed", false,
+       [](const auto& /*suite*/) { return RuntimeSuite::planning({30, 30, 30, 30}, {1, 30, 900, 27000}); }},
+      {"hot launch, add", true, [](const auto& suite) { return suite.hot_add(false); }},
+      {"hot launch, add, transposed", true, [](const auto& suite) { return suite.hot_add(true); }},
+      {"new expression", true, [](const auto& suite) { return suite.new_expression(false); }},
+      {"new expression, transposed", true, [](const auto& suite) { return suite.new_expression(true); }}};
   std::erase_if(cases, [&](const RuntimeCase& one) {
     return !detail::contains(one.name, filter) || (one.needs_gpu && device_count() == 0);
   });
@@ -176,7 +229,7 @@ std::vector<bench::Row> time_runtime(const std::string& filter, const bench::Swe
     try {
       const Times times = one.time(suite);
       row.timing = bench::summarize(times.kiln, on_host);
-      row.floor = median(times.bare);
+      if (!times.bare.empty()) row.floor = median(times.bare);
     } catch (const Error& error) {
       row.problem = error.what();
     }

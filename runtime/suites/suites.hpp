@@ -13,9 +13,12 @@ namespace kiln::suites {
 
 /// An op's standard cases or, given a seed, random ones. Listing them touches no GPU.
 using Cases = std::vector<bench::Case>(std::optional<std::uint64_t> seed);
+Cases add_cases;
+Cases elementwise_cases;
 Cases gated_gemv_cases;
 Cases maximum_path_cases;
 Cases sparse_gemv_cases;
+Cases square_cases;
 Cases timestep_embedding_cases;
 
 struct OpSuite {
@@ -23,9 +26,13 @@ struct OpSuite {
   Cases* cases;
 };
 
-inline constexpr std::array op_suites{
-    OpSuite{"gated_gemv", gated_gemv_cases}, OpSuite{"maximum_path", maximum_path_cases},
-    OpSuite{"sparse_gemv", sparse_gemv_cases}, OpSuite{"timestep_embedding", timestep_embedding_cases}};
+inline constexpr std::array op_suites{OpSuite{"add", add_cases},
+                                      OpSuite{"elementwise", elementwise_cases},
+                                      OpSuite{"gated_gemv", gated_gemv_cases},
+                                      OpSuite{"maximum_path", maximum_path_cases},
+                                      OpSuite{"sparse_gemv", sparse_gemv_cases},
+                                      OpSuite{"square", square_cases},
+                                      OpSuite{"timestep_embedding", timestep_embedding_cases}};
 
 /// Kiln's time on the host, in those cases whose names hold `filter`. The floor is the same job done with the bare
 /// driver or NVRTC. Without a GPU, it has only the cases that need none.

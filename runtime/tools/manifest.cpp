@@ -149,6 +149,10 @@ ops::Choices read_choices(const JsonPlace& item, const ops::Op& op) {
   ops::Choices choices;
   for (const auto& [key, values] : item.members()) {
     if (key == "op" || key == "variants") continue;
+    if (std::ranges::count(op.text_parameters, key) > 0) {
+      choices.texts[key] = read_text(values);
+      continue;
+    }
     for (const JsonPlace& value : values.one_or_more()) {
       if (std::ranges::count(op.dtype_parameters, key) > 0) {
         choices.dtypes[key].push_back(read_dtype(value));
@@ -173,20 +177,25 @@ VariantGroup read_op(const JsonPlace& item, bool is_recorded) {
   std::vector<std::string> keys{"op", "variants"};
   keys.insert(keys.end(), op->integer_parameters.begin(), op->integer_parameters.end());
   keys.insert(keys.end(), op->dtype_parameters.begin(), op->dtype_parameters.end());
+  keys.insert(keys.end(), op->text_parameters.begin(), op->text_parameters.end());
   item.allow_only(keys);
   const ops::Choices choices = read_choices(item, *op);
   const std::vector<Variant> all = item.blame([&] { return op->variants(choices); });
 
-  std::vector<Variant> recorded;
+  std::vector<Variant> named;
+  std::vector<Variant> further;
+  bool needs_all = item.items_at("variants").empty();
   for (const JsonPlace& expression : item.items_at("variants")) {
-    const auto known = op->choices_behind ? op->variants(op->choices_behind(expression.text())) : all;
-    const auto variant = std::ranges::find(known, expression.text(), &Variant::expression);
-    if (variant == known.end() && !is_recorded) expression.refuse("the op has no such variant");
+    const auto listed = std::ranges::find(all, expression.text(), &Variant::expression);
+    std::optional<Variant> variant = listed != all.end() ? std::optional{*listed} : std::nullopt;
+    if (!variant && op->variant_named) variant = op->variant_named(choices, expression.text());
+    if (!variant && !is_recorded) expression.refuse("the op has no such variant");
     // It is from a release whose kernels were others, and there is no telling which of these replaced it.
-    if (variant == known.end()) return group_of(all);
-    recorded.push_back(*variant);
+    needs_all |= !variant;
+    if (variant) (listed != all.end() ? named : further).push_back(*variant);
   }
-  return group_of(recorded.empty() ? all : recorded);
+  std::ranges::copy(needs_all ? all : named, std::back_inserter(further));
+  return group_of(further);
 }
 
 }  // namespace

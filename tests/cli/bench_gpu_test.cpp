@@ -48,6 +48,14 @@ TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks and times both GEMV ops at ten 
   }
 }
 
+TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks and times the elementwise ops") {
+  for (const std::string op : {"add", "square", "elementwise"}) {
+    const Outcome outcome = kiln("bench " + op + " --filter 1000x1000 --samples 1 --json -");
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.errors, outcome.out);
+    CHECK(outcome.json().at("rows").at(0).at("bytes") == (op == "square" ? 8'000'000 : 12'000'000));
+  }
+}
+
 TEST_CASE_FIXTURE(GpuCommand, "kiln bench runs random cases in other modes, and the runtime's launches") {
   const Outcome outcome = kiln("bench timestep_embedding --seed 5 --filter bfloat16 --mode graph --samples 1 --json -");
   CHECK_MESSAGE(outcome.status == 0, outcome.errors, outcome.out);

@@ -23,8 +23,7 @@ TEST_CASE_FIXTURE(Command, "kiln bench runtime times what it can without a GPU, 
 
 TEST_CASE_FIXTURE(Command, "kiln bench refuses before it runs, and keeps earlier results") {
   write("old.json", "kept");
-  check_refused("bench embedding --json old.json",
-                "the suites are runtime, gated_gemv, maximum_path, sparse_gemv, timestep_embedding");
+  check_refused("bench embedding --json old.json", "the suites are runtime, add, elementwise, gated_gemv");
   check_refused("bench --json old.json", "needs a GPU");
   check_refused("bench runtime --filter nothing --json old.json", "no case that needs no GPU has \"nothing\"");
   check_refused("bench runtime --json old.json --csv ./old.json", "two formats");

@@ -10,12 +10,22 @@ namespace {
 void check_ops_compile_cleanly(const Target& target) {
   const Sandbox sandbox;
   for (const ops::Op& op : ops::catalog()) {
-    REQUIRE_FALSE(op.variants({}).empty());
     std::vector<Variant> variants = op.variants({});
-    if (op.choices_behind) {
+    if (op.name.ends_with("gemv")) {
       const ops::Choices models{{{"rows", {11008}}, {"columns", {256, 4096}}}, {{"dtype", {DType::bfloat16}}}};
       std::ranges::copy(op.variants(models), std::back_inserter(variants));
     }
+    if (op.name == "elementwise")
+      variants = op.variants({.texts = {{"expression", "a * x + y"}, {"inputs", "a = 2.0, x, y"}}});
+    if (op.name == "add") {
+      for (const char* layout : {"tile<11, 8, 0, 9, 4, 1, 171, 299, 603>", "tile<11, 1, 1, 9, 16, 0, 171, 299, 603>",
+                                 "walk<2, 16, 0, 8, 1, 1, 146, 274, 578>"}) {
+        variants.push_back(
+            op.variant_named({}, std::string{"kiln::ops::elementwise::"} + layout).value_or(variants[0]));
+        CHECK(variants.back().expression().ends_with(layout));
+      }
+    }
+    REQUIRE_FALSE(variants.empty());
     for (const Variant& variant : variants) {
       const Binary binary = variant.compile(target);
       CHECK_MESSAGE(binary.log.empty(), variant.expression(), ": ", binary.log);

@@ -169,11 +169,13 @@ TEST_CASE_FIXTURE(GpuSandbox, "in the GEMV ops, a weight that is not finite reac
 
 TEST_CASE_FIXTURE(GpuSandbox, "the GEMV ops sum float16 in float32") {
   for (const std::size_t items : {1U, 8U}) {
-    GemvProblem problem{items, 4096, 8, spread(0)};
+    GemvProblem problem{items, 512, 512, spread(0)};
     std::ranges::fill(problem.activations, 1);
+    std::ranges::fill(problem.x, 1);
+    // Each row and column cancels, but any two neighbours add up to more than a float16 holds.
     for (std::size_t i = 0; i < problem.weight.size(); ++i)
-      problem.weight[i] = i < problem.weight.size() / 2 ? 64 : -64;
-    REQUIRE(problem.sparse()[0] == 0);
+      problem.weight[i] = (i / 512 < 256) == (i % 512 < 256) ? 32768 : -32768;
+    REQUIRE(std::abs(problem.sparse()[0]) + std::abs(problem.gated()[0]) == 0);
     check_exact(problem, DType::float16);
   }
 }

@@ -117,6 +117,9 @@ TEST_CASE_FIXTURE(GemvRecorder, "where a shape's own GEMV variant cannot be comp
   CHECK(cache::counters().misses == misses);
   CHECK(std::ranges::includes(general, used));
   check_throws<NotCachedError>([&] { run_both(2, 1280, 512, DType::float32); }, {"forbidden"});
+  change_settings([](Settings& settings) { settings.compile = CompilePolicy::allow; });
+  run_both(1, 1280, 512);
+  CHECK(function.find("Li1280ELi512E") != std::string::npos);
 }
 
 }  // namespace kiln::test

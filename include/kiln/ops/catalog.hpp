@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,17 +15,19 @@ namespace kiln::ops {
 struct Choices {
   std::map<std::string, std::vector<std::int64_t>> integers{};
   std::map<std::string, std::vector<DType>> dtypes{};
+  std::map<std::string, std::string> texts{};
 };
 
 struct Op {
   std::string name;
   std::vector<std::string> integer_parameters;
   std::vector<std::string> dtype_parameters;
-  /// Every variant that the op can launch with these parameters, whatever its other input. Compiling these fills
+  /// Variants with which the op can run with these parameters, whatever its other input. Compiling these fills
   /// the cache for it. Throws for a value that the op does not take.
   std::function<std::vector<Variant>(const Choices&)> variants;
-  /// For an op with further variants that only certain choices give: the choices behind a variant's expression.
-  std::function<Choices(const std::string&)> choices_behind{};
+  /// For an op that compiles further variants where it may: the one with this expression, if there is one.
+  std::function<std::optional<Variant>(const Choices&, const std::string&)> variant_named{};
+  std::vector<std::string> text_parameters{};
 };
 
 /// All ready ops. Touches neither CUDA nor the disk.

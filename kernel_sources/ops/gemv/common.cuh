@@ -28,7 +28,8 @@ __device__ inline unsigned shared_address(const void* pointer) { return __cvta_g
 /// The kernels may be started before the stream's previous one has ended, and touch no memory until this returns.
 /// The next one may then be started in the same way.
 __device__ inline void follow_previous_kernel() {
-#ifdef KILN_GEMV_HOPPER
+  // Portable code too, since it is launched in the same way.
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
 #endif

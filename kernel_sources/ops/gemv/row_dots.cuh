@@ -41,12 +41,11 @@ struct Patch {
 template <class T, int Width, int Group, int Columns>
 struct LaneDots {
   static constexpr int loads = Width == 1 ? (Group == 1 ? 12 : 8) : 4;
-  static constexpr int packets_in_row = Columns == 0 ? loads : (Columns + warp_size * Width - 1) / (warp_size * Width);
+  static constexpr int packets_in_row = (Columns + warp_size * Width - 1) / (warp_size * Width);
+  static constexpr bool is_short = Group == 1 && Columns != 0 && packets_in_row < loads;
   // A group shares each packet of x between rows, and short rows leave loads for more of them.
-  static constexpr int rows = Group == max_group || (Group == 1 && packets_in_row == 1) ? 4
-                              : Group > 1 || packets_in_row == 2                        ? 2
-                                                                                        : 1;
-  static constexpr int depth = loads / rows;
+  static constexpr int rows = Group == max_group ? 4 : Group > 1 ? 2 : !is_short ? 1 : packets_in_row == 1 ? 4 : 2;
+  static constexpr int depth = is_short ? packets_in_row : loads / rows;
   static constexpr int step_columns = depth * warp_size * Width;
 
   float sums[rows * Group] = {};

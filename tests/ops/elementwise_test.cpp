@@ -1,0 +1,144 @@
+#include <set>
+
+#include "support/elementwise.hpp"
+#include "support/recorder.hpp"
+
+namespace kiln::test {
+namespace {
+
+struct ElementwiseRecorder : Recorder {
+  /// The fake driver runs nothing, so the memory need not exist.
+  [[nodiscard]] Tensor tensor(int slot, const Strided& layout, DType dtype = DType::float32) const {
+    return Tensor{memory.data(), dtype, 1}.as_strided(layout.shape, layout.strides,
+                                                      (std::int64_t{slot} << 40) + layout.offset);
+  }
+
+  Buffer memory{DType::uint8, 1};
+  Tensor out = tensor(1, {{4, 4}, {4, 1}});
+  Tensor x = tensor(2, {{4, 4}, {4, 1}});
+};
+
+}  // namespace
+
+TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise refuses bad operands and launches nothing") {
+  const ops::Elementwise op{"a * x + y"};
+  const auto check_refused = [&](const std::vector<ops::NamedOperand>& operands, const std::string& part) {
+    check_throws<ArgumentError>([&] { op(operands); }, {"elementwise: ", part});
+  };
+  check_refused({{"out", out}, {"a", 1}, {"x", x}, {"y", tensor(3, {3, 1})}},
+                "out is [4, 4] and y is [3], which do not broadcast");
+  check_refused({{"out", out.as_strided(4, 1)}, {"a", 1}, {"x", x}, {"y", 1}}, "out must be [4, 4], not [4]");
+  check_refused({{"a", 1}, {"x", x}, {"y", x}}, "the output out must be given");
+  check_refused({{"out", 1}, {"a", 1}, {"x", x}, {"y", x}}, "as a tensor");
+  check_refused({{"out", out}, {"z", x}}, "has no name z");
+  check_refused({{"out", out}, {"x", x}, {"x", x}}, "x is given twice");
+  check_refused(std::vector<ops::NamedOperand>(33, {"x", x}), "the limit is 32");
+  check_throws<ArgumentError>([&] { return op.result_for({{"x", x}, {"y", tensor(3, {3, 1})}}); },
+                              {"x is [4, 4] and y is [3]"});
+
+  const auto check_add_refused = [](const Tensor& to, const Tensor& one, const ops::Operand& other,
+                                    const std::string& part) {
+    check_throws<ArgumentError>([&] { ops::add(to, one, other); }, {"add: ", part});
+  };
+  check_add_refused(x, x, x.as_strided({4, 4}, {1, 4}), "out overlaps y");
+  check_add_refused(x, x, x.as_strided(4, 1), "out overlaps y");
+  check_add_refused(x, x.as_strided({4, 4}, {4, 1}, 1), 1, "out overlaps x");
+  check_add_refused(x, Tensor{x.data(), DType::float16, {4, 4}}, 1, "out overlaps x");
+  check_add_refused(out.as_strided({4, 4}, {0, 1}), x, x, "overlaps itself");
+  check_add_refused(tensor(1, {{4, 4}, {4, 1}}, DType::int8), x, x,
+                    "the result is float32, which out cannot hold as int8");
+  ops::add(tensor(1, {{0, 4}, {4, 1}}), tensor(2, {4, 1}), 1);
+  CHECK(launches == 0);
+  ops::add(x, x, x);
+  CHECK(launches == 1);
+}
+
+TEST_CASE("an elementwise text must set its outputs before it reads them") {
+  const auto check_refused = [](const std::string& text, const std::vector<std::string>& outputs,
+                                const std::string& part) {
+    check_throws<ArgumentError>([&] { return ops::Elementwise{text, outputs}; }, {part});
+  };
+  for (const char* text : {"y += x", "y = a * x + y", "if (y == 1) y = x;", "y = x & y;", "float t = x & y; y = t;"}) {
+    check_refused(text, {"y"}, "y must be assigned before any other use");
+  }
+  check_refused("float t = x; t + 1", {"out"}, "never assigns to the output out");
+  check_refused("s = x; // d = x;", {"s", "d"}, "never assigns to the output d");
+  check_refused("s = x", {"s", "s"}, "two outputs");
+  check_refused(" /* x */\n", {"out"}, "empty");
+  check_refused("x", {}, "must be an output");
+  check_refused(std::string(2'000'000, 'x'), {"out"}, "the limit is");
+}
+
+TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise takes texts as people type them") {
+  for (const char* text :
+       {"x * 1e5f + 0x1p3;", "\xEF\xBB\xBF x // caf\xE9\r\n + 1 // one", "out = -INFINITY * x", "x > 0 ? M_PI : NAN",
+        "float t = x;\r\n\r\nout = t; out += t;", "float c; sincosf(x, &out, &c); out *= c;"}) {
+    INFO(std::string{text});
+    CHECK_NOTHROW(ops::Elementwise{text}({{"out", out}, {"x", x}}));
+  }
+  check_throws<ArgumentError>([&] { ops::Elementwise{"x * 1e5f"}({{"out", out}, {"e5f", x}}); }, {"no name e5f"});
+}
+
+TEST_CASE_FIXTURE(ElementwiseRecorder, "a mistake in an elementwise text is reported against that text") {
+  const auto message_for = [&](const std::string& text, const Tensor& to) -> std::string {
+    try {
+      ops::Elementwise{text}({{"out", to}, {"x", x}});
+    } catch (const CompileError& error) {
+      return error.what();
+    }
+    return "";
+  };
+  const std::string message = message_for("float t = x;\nout = t + z;", out);
+  INFO(message);
+  CHECK(message.find("text(2): error: identifier \"z\" is undefined\n  out = t + z;") != std::string::npos);
+  CHECK(message.find("x (float32)") != std::string::npos);
+  for (const char* text : {"x << 1", "sinf(x", "x +", "out = x; }", "out = x; {"}) {
+    const std::string other = message_for(text, out);
+    INFO(other);
+    CHECK(other.starts_with(std::string{"elementwise: cannot compile \""} + text));
+    CHECK(other.size() < 600);
+  }
+  CHECK(message_for("x / 2", tensor(1, {{4, 4}, {4, 1}}, DType::int32)).find("cast it") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise compiles at most 4 variants for 200 lengths of a layout") {
+  const ops::Elementwise op{"a * x + y"};
+  const std::array<std::function<Strided(std::int64_t)>, 4> layouts{
+      [](std::int64_t n) { return Strided{{n, n}, {n, 1}}; }, [](std::int64_t n) { return Strided{{n, n}, {1, n}}; },
+      [](std::int64_t n) { return Strided{n, 1}; }, [](std::int64_t n) { return Strided{{n, n}, {2 * n, 2}, 1}; }};
+  for (const auto& layout_for : layouts) {
+    std::set<std::string> used;
+    for (std::int64_t step = 0; step < 200; ++step) {
+      const std::int64_t n = 1 + step * step / 4 + step;
+      const Strided plain{{n, n}, {n, 1}};
+      op({{"out", tensor(1, plain)},
+          {"a", 0.5 * static_cast<double>(n)},
+          {"x", tensor(2, plain)},
+          {"y", tensor(3, layout_for(n))}});
+      used.insert(function);
+    }
+    CHECK(used.size() <= 4);
+  }
+}
+
+TEST_CASE_FIXTURE(ElementwiseRecorder, "a recorded elementwise call is precompiled with its own layout") {
+  const fs::path recording = root / "recording.json";
+  const auto call = [&] {
+    const ops::Elementwise op{"s = x * a; // \"caf\xE9\"", {"s"}};
+    op({{"s", tensor(1, {{512, 512}, {512, 1}})}, {"a", 2}, {"x", tensor(2, {{512, 512}, {1, 512}}, DType::int8)}});
+  };
+  change_settings([&](Settings& settings) { settings.record = recording; });
+  call();
+  const std::string first = function;
+  change_settings([&](Settings& settings) {
+    settings.record.clear();
+    settings.cache_dir = root / "shipped";
+  });
+  CHECK(precompile({.manifests = {recording}, .targets = {"sm_90"}}, {.jobs = 1}).compiled == 1);
+  change_settings([](Settings& settings) { settings.compile = CompilePolicy::forbid; });
+  call();
+  CHECK(function == first);
+  CHECK(first.find("tile") != std::string::npos);
+}
+
+}  // namespace kiln::test
