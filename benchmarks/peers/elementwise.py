@@ -45,4 +45,4 @@ def summary(all_rows: list[bench.Row]) -> Iterator[str]:
         for row in sorted(speed_ups, key=speed_ups.__getitem__)[:10]:
             yield f"  {speed_ups[row]:.3f}  {row.timing.median:7.2f} us  {row.case}  {row.labels}"
         ratios = [times[f"float32 {number}", "kiln"] / times[f"int32 {number}", "kiln"] for number in range(100)]
-        yield f"  float32's time over int32's: {geometric_mean(ratios):.3f}, from {min(ratios):.3f} to {max(ratios):.3f}"
+        yield f"  float32 over int32: {geometric_mean(ratios):.3f}, from {min(ratios):.3f} to {max(ratios):.3f}"

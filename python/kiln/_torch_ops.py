@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from typing import Any
 
 import torch
@@ -87,9 +88,11 @@ def _(gate: Any, x: Any, weight: Any, threshold: float) -> Any:
     return gate.new_empty(gate.shape)
 
 
-# Without outputs, the text is "add" or "square". The names are those of the tensors, then those of the scalars.
+# Without outputs, the text is "add" or "square". The names are those of the tensors, then those of the scalars. Only
+# the shapes and layouts of `models` count: they are the outputs that the caller gave.
 _library.define(
-    "elementwise(str text, str[] outputs, str[] dtypes, str[] names, Tensor[] tensors, Scalar[] scalars) -> Tensor[]",
+    "elementwise(str text, str[] outputs, str[] dtypes, str[] names, Tensor[] tensors, Scalar[] scalars,"
+    " Tensor[] models) -> Tensor[]",
     tags=_KEEPS_STRIDES,
 )
 
@@ -101,16 +104,18 @@ def _type_of(number: Any) -> type:
 
 
 @torch.library.register_fake("kiln::elementwise", lib=_library)
-def _new_outputs(
-    text: str, outputs: list[str], dtypes: list[str], _names: list[str], tensors: list[Any], scalars: list[Any]
-) -> list[Any]:
+def _new_outputs(text: str, outputs: list[str], dtypes: list[str], names: list[str], *operands: list[Any]) -> list[Any]:
+    tensors, scalars, models = operands
     common = _native.promoted(
         [tensor.dtype for tensor in tensors if tensor.dim() > 0],
         [tensor.dtype for tensor in tensors if tensor.dim() == 0],
         [int] if text == "square" and not outputs else [_type_of(number) for number in scalars],
     )
-    # This gives the dense layout that follows the first input with all the dimensions.
-    like = torch.broadcast_tensors(max(tensors, key=torch.Tensor.dim), *tensors)[0]
+    # Sizes may be symbols here, so the memory order is simply that of the text's first operand with the whole shape.
+    by_name = dict(zip(names, tensors, strict=False))
+    in_order = [*models, *(by_name[word] for word in re.findall(r"\w+", text) if word in by_name), *tensors]
+    whole = torch.broadcast_tensors(*in_order)[0]
+    like = next((tensor for tensor in in_order if tensor.shape == whole.shape), whole)
     return [torch.empty_like(like, dtype=getattr(torch, dtype or common)) for dtype in dtypes]
 
 
@@ -119,10 +124,9 @@ def _op_for(text: str, *outputs: str) -> _native.Elementwise:
     return _native.Elementwise(text, outputs, [None] * len(outputs))
 
 
-def _elementwise(
-    text: str, outputs: list[str], dtypes: list[str], names: list[str], tensors: list[Any], scalars: list[Any]
-) -> list[Any]:
-    results = _new_outputs(text, outputs, dtypes, names, tensors, scalars)
+def _elementwise(text: str, outputs: list[str], dtypes: list[str], names: list[str], *lists: list[Any]) -> list[Any]:
+    tensors, scalars, _ = lists
+    results: list[Any] = _new_outputs(text, outputs, dtypes, names, *lists)
     operands = dict(zip([*names, *outputs], [*tensors, *scalars, *results], strict=False))
     if outputs:
         _native.elementwise(_op_for(text, *outputs), operands, False)
@@ -238,7 +242,7 @@ def elementwise(text: str, outputs: list[str], dtypes: list[str], operands: dict
     inputs = {name: value for name, value in operands.items() if name not in (outputs or ["out"])}
     tensors = {name: value for name, value in inputs.items() if isinstance(value, torch.Tensor)}
     scalars = {name: value for name, value in inputs.items() if name not in tensors}
-    _require(len(tensors) > 0, op + "an input", "must be a tensor")
+    models = [out for out in outs if out is not None]
     for name, tensor in tensors.items():
         _check_operand(op + name, tensor)
     dtypes = [
@@ -246,7 +250,7 @@ def elementwise(text: str, outputs: list[str], dtypes: list[str], operands: dict
         for dtype, out in zip(dtypes, outs, strict=True)
     ]
     results = torch.ops.kiln.elementwise(
-        text, outputs, dtypes, [*tensors, *scalars], list(tensors.values()), list(scalars.values())
+        text, outputs, dtypes, [*tensors, *scalars], list(tensors.values()), list(scalars.values()), models
     )
     delivered = [_delivered(op + "an output", result, out) for result, out in zip(results, outs, strict=True)]
     return delivered[0] if len(delivered) == 1 else tuple(delivered)

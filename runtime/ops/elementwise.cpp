@@ -9,8 +9,6 @@
 
 namespace kiln {
 
-using detail::fail;
-
 detail::ElementwiseOp::Call detail::ElementwiseOp::bind(std::span<const ops::NamedOperand> operands) const {
   const std::size_t output_count = text.outputs().size();
   struct Word {

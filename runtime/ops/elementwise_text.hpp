@@ -34,7 +34,8 @@ class ElementwiseText {
   std::string text_;
   std::vector<std::string> outputs_;
   std::map<std::string, std::size_t, std::less<>> numbers_;
-  bool is_expression_;
+  /// Statements, but for the last semicolon.
+  std::string body_;
 };
 
 }  // namespace kiln::detail

@@ -70,6 +70,28 @@ struct Sides {
   std::size_t count = 0;
 };
 
+std::optional<Sides> sides_that_pay(const Job& job, std::int64_t element_bytes) {
+  // With more, a thread's rows would not fit in its registers.
+  constexpr std::ptrdiff_t most_tensors = 8;
+  const IterationSpace& space = job.space;
+  if (space.rank < 2 || space.count < few_elements ||
+      std::ranges::count(job.slots, true, &Slot::is_tensor) > most_tensors) {
+    return std::nullopt;
+  }
+  std::size_t first = 0;
+  std::optional<std::size_t> leader = dissenter(job, first);
+  // An axis that all agree on is still no run if it is short.
+  if (!leader && space.axes[0].size * element_bytes < good_run && space.axes[0].size <= short_run)
+    leader = dissenter(job, ++first);
+  if (!leader) return std::nullopt;
+  const Sides sides{space, *leader, first};
+  if (sides.along * sides.inner < short_run) return std::nullopt;
+  // The walk reads such an input from L2 once for each step across, which beats so thin a tile.
+  const std::int64_t run_across = sides.across * sides.inner;
+  if (run_across < short_run && run_across * run_across * element_bytes < 80) return std::nullopt;
+  return sides;
+}
+
 /// A tile's extents: as large as the block's threads cover in both directions.
 struct Extent {
   Extent(const Sides& sides, int vector_width) : inner{static_cast<int>(sides.inner)}, width{vector_width} {
@@ -130,27 +152,13 @@ void append_tiles(Launch& launch, const Job& job, const Sides& sides, const Exte
 }  // namespace
 
 bool plan_tiles(const Job& job, Launch& launch) {
-  // With more, a thread's rows would not fit in its registers.
-  constexpr std::ptrdiff_t most_tensors = 8;
   const IterationSpace& space = job.space;
-  if (space.rank < 2 || space.count < few_elements ||
-      std::ranges::count(job.slots, true, &Slot::is_tensor) > most_tensors) {
-    return false;
-  }
   const int full_width = job.vector_width();
   const std::int64_t element_bytes = 16 / full_width;
-  std::size_t first = 0;
-  std::optional<std::size_t> leader = dissenter(job, first);
-  // An axis that all agree on is still no run if it is short.
-  if (!leader && space.axes[0].size * element_bytes < good_run && space.axes[0].size <= short_run)
-    leader = dissenter(job, ++first);
-  if (!leader) return false;
-  const Sides sides{space, *leader, first};
-  if (sides.along * sides.inner < short_run) return false;
-  // The walk reads such an input from L2 once for each step across, which beats so thin a tile.
-  const std::int64_t run_across = sides.across * sides.inner;
-  if (run_across < short_run && run_across * run_across * element_bytes < 80) return false;
-
+  const std::optional<Sides> chosen = sides_that_pay(job, element_bytes);
+  if (!chosen) return false;
+  const Sides& sides = *chosen;
+  const std::size_t first = sides.order[0];
   const std::size_t first_across = sides.order[sides.along_axes];
   std::array<int, detail::max_operands> accesses{};
   int planes = 0;

@@ -72,7 +72,7 @@ void check_threshold(std::string_view op, float threshold) {
 }
 
 bool has_whole_vectors(const Tensor& weight, const Tensor& x) {
-  const std::int64_t most = std::numeric_limits<std::uint32_t>::max() / size_of(weight.dtype());
+  const auto most = static_cast<std::int64_t>(std::numeric_limits<std::uint32_t>::max() / size_of(weight.dtype()));
   return is_packed(weight) && is_packed(x) && weight.strides()[0] >= 0 && weight.strides()[0] <= most;
 }
 

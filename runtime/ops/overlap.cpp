@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <functional>
 #include <map>
+#include <numeric>
 
 #include "ops/layout.hpp"
 
@@ -15,7 +16,7 @@ class Search {
   /// Returns the address of the tensor's lowest byte.
   std::int64_t add(const Tensor& tensor) {
     const auto bytes = static_cast<std::int64_t>(size_of(tensor.dtype()));
-    std::int64_t lowest = reinterpret_cast<std::intptr_t>(tensor.data());
+    auto lowest = reinterpret_cast<std::intptr_t>(tensor.data());
     add_steps(1, bytes - 1);
     for (std::size_t axis = 0; axis < tensor.rank(); ++axis) {
       const std::int64_t steps = tensor.shape()[axis] - 1;
@@ -27,7 +28,13 @@ class Search {
   }
 
   [[nodiscard]] std::int64_t reach() const { return reach_; }
-  bool may_reach(std::int64_t distance) { return may_reach(distance, limits_.begin(), reach_); }
+
+  bool may_reach(std::int64_t distance) {
+    // Where all longer steps have a common divisor, single bytes must make up the remainder.
+    std::int64_t divisor = 0;
+    for (const auto& [length, limit] : limits_) divisor = length > 1 ? std::gcd(divisor, length) : divisor;
+    return (divisor == 0 || distance % divisor <= limits_[1]) && may_reach(distance, limits_.begin(), reach_);
+  }
 
  private:
   using Limits = std::map<std::int64_t, std::int64_t, std::greater<>>;

@@ -96,7 +96,7 @@ unsigned to_carry(DType dtype, float threshold) {
   // The bits of the least magnitude above the threshold.
   unsigned least = 0;
   if (threshold >= 0) {
-    const unsigned bits = std::bit_cast<unsigned>(std::abs(threshold));
+    const auto bits = std::bit_cast<unsigned>(std::abs(threshold));
     least = (dtype == DType::float32 ? bits : bits >> 16) + 1;
     if (dtype == DType::float16) {
       const float16 nearest{std::abs(threshold)};

@@ -65,6 +65,8 @@ TEST_CASE("an elementwise text must set its outputs before it reads them") {
   check_refused("s = x; // d = x;", {"s", "d"}, "never assigns to the output d");
   check_refused("s = x", {"s", "s"}, "two outputs");
   check_refused(" /* x */\n", {"out"}, "empty");
+  check_refused("sinf(x", {"out"}, "lacks a \")\"");
+  check_refused("out = x; }", {"out"}, "closes nothing");
   check_refused("x", {}, "must be an output");
   check_refused(std::string(2'000'000, 'x'), {"out"}, "the limit is");
 }
@@ -72,10 +74,14 @@ TEST_CASE("an elementwise text must set its outputs before it reads them") {
 TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise takes texts as people type them") {
   for (const char* text :
        {"x * 1e5f + 0x1p3;", "\xEF\xBB\xBF x // caf\xE9\r\n + 1 // one", "out = -INFINITY * x", "x > 0 ? M_PI : NAN",
-        "float t = x;\r\n\r\nout = t; out += t;", "float c; sincosf(x, &out, &c); out *= c;"}) {
+        "max(x, 0) + min(int64_t(x), 1'000) + (x == ';')",
+        "#define T float\n#define count 4\nconstexpr T low = -INFINITY; out = kiln::float16(low * count + x);",
+        "out = fminf(x, 1), out += out;", "x > 0 ? out = x : out = 0;", "float t = x;\r\n\r\nout = t; out += t;",
+        "float c; sincosf(x, &out, &c); out *= c;"}) {
     INFO(std::string{text});
     CHECK_NOTHROW(ops::Elementwise{text}({{"out", out}, {"x", x}}));
   }
+  CHECK_NOTHROW(ops::Elementwise{"float2 v = make_float2(x, x); v.y *= 2; y = v.y;", {"y"}}({{"y", out}, {"x", x}}));
   check_throws<ArgumentError>([&] { ops::Elementwise{"x * 1e5f"}({{"out", out}, {"e5f", x}}); }, {"no name e5f"});
 }
 
@@ -92,13 +98,17 @@ TEST_CASE_FIXTURE(ElementwiseRecorder, "a mistake in an elementwise text is repo
   INFO(message);
   CHECK(message.find("text(2): error: identifier \"z\" is undefined\n  out = t + z;") != std::string::npos);
   CHECK(message.find("x (float32)") != std::string::npos);
-  for (const char* text : {"x << 1", "sinf(x", "x +", "out = x; }", "out = x; {"}) {
+  for (const char* text : {"x << 1", "x +", "out = x y;", "sqrt(int(x))"}) {
     const std::string other = message_for(text, out);
     INFO(other);
     CHECK(other.starts_with(std::string{"elementwise: cannot compile \""} + text));
-    CHECK(other.size() < 600);
+    CHECK(other.find("instantiation") == std::string::npos);
   }
-  CHECK(message_for("x / 2", tensor(1, {{4, 4}, {4, 1}}, DType::int32)).find("cast it") != std::string::npos);
+  const Tensor integers = tensor(1, {{4, 4}, {4, 1}}, DType::int32);
+  for (const char* text : {"x / 2", "if (x > 0) out = 1; else out = x / 2;"}) {
+    CHECK(message_for(text, integers).find("cast it") != std::string::npos);
+  }
+  CHECK(message_for("out = int(x / 2);", integers).empty());
 }
 
 TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise compiles at most 4 variants for 200 lengths of a layout") {

@@ -72,7 +72,8 @@ TEST_CASE_FIXTURE(GemvRecorder, "the GEMV ops refuse bad input and launch nothin
 
 TEST_CASE_FIXTURE(GemvRecorder, "the GEMV ops at 200 shapes use a handful of the variants that they state") {
   std::mt19937 random{8};
-  for (std::int64_t n = 0; n < 200; ++n) run_both(1, 8 + 16 * n, n % 2 == 0 ? 8 * (1 + random() % 4000) : n);
+  for (std::int64_t n = 0; n < 200; ++n)
+    run_both(1, 8 + 16 * n, n % 2 == 0 ? 8 * static_cast<std::int64_t>(1 + random() % 4000) : n);
   CHECK(used.size() <= 8);
   CHECK(std::ranges::includes(stated({{{"batch", {1}}}, only_bfloat16}), used));
 }

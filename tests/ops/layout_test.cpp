@@ -104,6 +104,7 @@ TEST_CASE("two views share memory just when a byte is in both") {
     interleaved += !is_shared && tensors[0].may_overlap(tensors[1]) ? 1 : 0;
   }
   CHECK(interleaved > 50);
+  CHECK_FALSE(detail::share_memory(tensor_of({100'000, 2}), tensor_of({100'000, 4, 1})));
   const Strided left{{1'000'000, 32, 64}, {4096, 128, 1}};
   CHECK_FALSE(detail::share_memory(tensor_of(left), tensor_of({left.shape, left.strides, 64})));
 }

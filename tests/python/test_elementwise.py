@@ -7,7 +7,7 @@ import pytest
 
 import kiln
 
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64".split()
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
 
 
 def any_bits(torch, name, shape=(3, 1001)):
@@ -94,6 +94,20 @@ def test_they_compile_into_one_graph(torch):
         x, y = torch.randn(size, 4, device="cuda"), torch.randn(size, device="cuda").half()
         results = [function(x, y, a, torch.empty(4, size, device="cuda")) for function in (compiled, step)]
         torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_compiled_calls_keep_memory_order_and_broadcast_to_out(torch):
+    op, fill = kiln.elementwise("x + y"), kiln.elementwise("a")
+
+    def step(plain, transposed, outs):
+        results = op(y=plain, x=transposed), kiln.add(plain[:, :1], transposed)
+        return *results, op(x=plain[0], y=1, out=outs[0]), fill(a=2.0, out=outs[1])
+
+    plain, transposed = torch.randn(4, 5, device="cuda"), torch.randn(5, 4, device="cuda").T
+    functions = torch.compile(step, fullgraph=True, backend="aot_eager"), step
+    results = [function(plain, transposed, [torch.empty_like(plain) for _ in range(2)]) for function in functions]
+    torch.testing.assert_close(*results, rtol=0, atol=0, check_stride=True)
 
 
 def test_they_take_cupy_arrays(cupy):
