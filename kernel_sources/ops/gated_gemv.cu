@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(gated_threads, (gated_blocks[suits_tensor_core
   const auto is_dealt_here = [&](unsigned number) { return number - over_members(number) * gridDim.x == blockIdx.x; };
   const unsigned columns = size_or<Columns>(plan.columns);
   // Sets memory to work while the rows are numbered.
-  if (is_needed && is_dealt_here(threadIdx.x / 4) && is_early(votes, warp_index(), plan.team_warps, plan.early_rows)) {
+  if (is_needed && set_below_lane(votes) < plan.early_rows && is_dealt_here(threadIdx.x)) {
     request_row(weight + row * plan.pitch, columns);
   }
   if (lane_index() == 0) counts[warp_index()] = __popc(votes);

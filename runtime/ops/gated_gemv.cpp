@@ -69,21 +69,19 @@ void gated_gemv(const Tensor& y, const Tensor& gate, const Tensor& x, const Tens
   do {
     const Job job{weight.dtype(), weight.shape()[0], weight.shape()[1], launch.group(), width};
     const Teams teams{job, gpu.multiprocessors};
-    const GatedPlan plan{
-        .gate_stride = last_of(gate.strides()),
-        .threshold = threshold,
-        .rows = static_cast<int>(job.rows),
-        .pitch = weight.strides()[0],
-        .y_stride = last_of(y.strides()),
-        .capacity = static_cast<int>(teams.capacity),
-        .member_reciprocal = static_cast<unsigned>(ceil_div(65536, teams.members)),
-        .early_rows = job.early_rows(teams.count * teams.members, gpu) * static_cast<int>(teams.members),
-        .team_warps = static_cast<int>(ceil_div(job.rows, teams.count * warp_size)),
-        .columns = static_cast<int>(job.columns),
-        .x_stride = last_of(x.strides()),
-        .gate = launch.items(gate),
-        .x = launch.items(x),
-        .y = launch.items(y)};
+    const GatedPlan plan{.gate_stride = last_of(gate.strides()),
+                         .threshold = threshold,
+                         .rows = static_cast<int>(job.rows),
+                         .pitch = weight.strides()[0],
+                         .y_stride = last_of(y.strides()),
+                         .capacity = static_cast<int>(teams.capacity),
+                         .member_reciprocal = static_cast<unsigned>(ceil_div(65536, teams.members)),
+                         .early_rows = job.early_rows(teams.count * ceil_div(job.rows, teams.count * warp_size), gpu),
+                         .columns = static_cast<int>(job.columns),
+                         .x_stride = last_of(x.strides()),
+                         .gate = launch.items(gate),
+                         .x = launch.items(x),
+                         .y = launch.items(y)};
     best_variant(variant_for, job, scope.context())
         .launch({.grid = {teams.members, teams.count, launch.groups()},
                  .block = gated_threads,

@@ -66,13 +66,13 @@ std::optional<Variant> variant_named(const char* op, VariantFor* variant_for, Ch
 
 }  // namespace
 
-int Job::early_rows(std::int64_t blocks, const DeviceInfo& gpu) const {
+int Job::early_rows(std::int64_t requesters, const DeviceInfo& gpu) const {
   const std::int64_t row_bytes = columns * static_cast<std::int64_t>(size_of(dtype));
   // Short rows are not worth a request each, and a request has a limited size.
   if (row_bytes < 1024 || row_bytes > 500'000) return 0;
   // About what memory delivers meanwhile.
   const auto bytes = static_cast<std::int64_t>(gpu.l2_bytes / 7);
-  return static_cast<int>(std::min<std::int64_t>((bytes / blocks + row_bytes / 2) / row_bytes, 8));
+  return static_cast<int>(std::min<std::int64_t>((bytes / requesters + row_bytes / 2) / row_bytes, 8));
 }
 
 const Variant& best_variant(VariantFor* variant_for, const Job& job, const detail::Context& context) {

@@ -23,8 +23,8 @@ struct Job {
 
   [[nodiscard]] bool suits_tensor_cores() const { return width > 1 && dtype != DType::float32; }
 
-  /// How many rows each of these blocks should ask L2 for, while a kernel works out who reads what.
-  [[nodiscard]] int early_rows(std::int64_t blocks, const DeviceInfo& gpu) const;
+  /// How many rows each of these should ask L2 for, while a kernel works out who reads what.
+  [[nodiscard]] int early_rows(std::int64_t requesters, const DeviceInfo& gpu) const;
 
   /// Models' sizes are round, and a process meets few of them. Other sizes would each cost a compile.
   [[nodiscard]] bool has_own_variant() const {

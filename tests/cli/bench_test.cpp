@@ -10,9 +10,10 @@ TEST_CASE_FIXTURE(Command, "kiln bench runtime times what it can without a GPU, 
   check_has(outcome.out, {"cold compile", "disk hit", "of floor", "nvrtc: "});
   check_has(outcome.errors, {"no GPU"});
   const Json rows = Json::parse(detail::read_file(root / "a b.json").value()).at("rows");
-  REQUIRE(rows.size() == 2);
+  REQUIRE(rows.size() == 4);
   for (const Json& row : rows) {
-    CHECK((row.at("op") == "runtime" && row.at("gpu_us").is_null() && row.at("host_us") > 0 && row.at("floor_us") > 0));
+    CHECK((row.at("op") == "runtime" && row.at("gpu_us").is_null() && row.at("host_us") > 0));
+    CHECK((row.at("floor_us") > 0) != row.at("case").get<std::string>().starts_with("planning"));
   }
   check_has(detail::read_file(root / "a.csv").value(), {"runtime,disk hit,kiln,host"});
   check_has(detail::read_file(root / "a.md").value(), {"| disk hit "});

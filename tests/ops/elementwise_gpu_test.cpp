@@ -40,7 +40,7 @@ Values combined(const Filled& x, const Filled& y, const Function& function) {
 std::string describe(const Tensor& tensor) { return to_string(tensor) + to_string(tensor.strides()) + " "; }
 
 void check_fuzzed_layouts(unsigned seed, int count, std::int64_t least_elements) {
-  const ops::Elementwise op{"s = a * x + y; if (x > y) m = x; else m = y;", {"s", "m"}};
+  const ops::Elementwise op{"s = int(a * x + y); if (x > y) m = int(x); else m = int(y);", {"s", "m"}};
   LayoutDice dice{seed};
   for (int n = 0; n < count; ++n) {
     const Extents shape = dice.shape(least_elements + dice.below(least_elements));

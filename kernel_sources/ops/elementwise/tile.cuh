@@ -119,7 +119,7 @@ struct Tile {
 
   template <class Operand>
   __device__ Operand unpack(const Rows<Operand>& loaded, int held, int index) const {
-    Operand operand;
+    Operand operand{};
     if constexpr (Operand::access >= transposed) {
 #pragma unroll
       for (int i = 0; i < Width; ++i) operand.elements[i] = *in_plane<Operand>(i, along.column, along.row(index));
@@ -157,9 +157,10 @@ struct Tile {
   }
 };
 
-/// Its template arguments are those of the walk, but for `IsLinear`.
+/// Its template arguments are those of the walk, but for `IsLinear`. With wide indices, ptxas would spill in order to
+/// fit more blocks, unless told that one is enough.
 template <int Common, int Width, int IsWide, int Axes, int Count, int IsLinear, int... Codes>
-__global__ void __launch_bounds__(max_threads)
+__global__ void __launch_bounds__(max_threads, IsWide)
     tile(const __grid_constant__ Plan<IndexOf<IsWide>, TileHeader, sizeof...(Codes), Axes> plan) {
   using Index = IndexOf<IsWide>;
   using Work = Tile<Count, Width, IsLinear, Plan<Index, TileHeader, sizeof...(Codes), Axes>>;

@@ -143,6 +143,16 @@ __device__ unsigned list_rows(unsigned short* list, const Source& activations, u
   return listed;
 }
 
+/// Picks about `wanted` of the needed rows that `warps` warps have voted for, with no word between the warps: each
+/// takes the others to have found as many. They are from the first, which L2 can hold until their turn. Among many they
+/// are spaced out, since memory would rest while a run of them came from L2.
+__device__ inline bool is_early(unsigned votes, int warp, int warps, int wanted) {
+  const int all = __popc(votes) * warps;
+  const int spacing = all > 6 * wanted ? 4 : all > 3 * wanted ? 2 : 1;
+  const int number = warp * __popc(votes) + set_below_lane(votes);
+  return (number & (spacing - 1)) == 0 && number < wanted * spacing;
+}
+
 /// Sets memory to work while the lists are made: the grid deals out the first rows, and each block asks L2 for the
 /// whole of a few needed ones. The block's last warps do it, since they have the least to list.
 template <int Threads, class T, class Source>

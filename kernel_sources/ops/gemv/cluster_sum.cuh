@@ -22,22 +22,24 @@ struct ClusterSum {
     return address;
   }
 
-  /// Every thread calls this. Those that have values call await_opening() later.
+  /// Every thread calls this. Those that have values call await_opening() after a barrier of the block.
   __device__ void open() const {
     if (gridDim.y == 1) return;
     if (threadIdx.x == 0 && blockIdx.y == 0) {
-      asm volatile(
-          "mbarrier.init.shared.b64 [%0], 1;"
-          "mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
-          "fence.mbarrier_init.release.cluster;" ::"r"(arrivals()),
-          "r"((gridDim.y - 1) * Count * 4)
-          : "memory");
+      asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(arrivals())
+                   : "memory");
     }
     asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
   }
 
   __device__ void await_opening() const {
-    if (gridDim.y > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
+    if (gridDim.y == 1) return;
+    if (threadIdx.x == 0 && blockIdx.y == 0) {
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(arrivals()),
+                   "r"((gridDim.y - 1) * Count * 4)
+                   : "memory");
+    }
+    asm volatile("barrier.cluster.wait;" ::: "memory");
   }
 
   __device__ void post(int index, float value) const {

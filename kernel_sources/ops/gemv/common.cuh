@@ -35,16 +35,6 @@ __device__ inline void follow_previous_kernel() {
 #endif
 }
 
-/// Picks about `wanted` of the needed rows that `warps` warps have voted for, with no word between the warps: each
-/// takes the others to have found as many. They are from the first, which L2 can hold until their turn. Among many they
-/// are spaced out, since memory would rest while a run of them came from L2.
-__device__ inline bool is_early(unsigned votes, int warp, int warps, int wanted) {
-  const int all = __popc(votes) * warps;
-  const int spacing = all > 6 * wanted ? 4 : all > 3 * wanted ? 2 : 1;
-  const int number = warp * __popc(votes) + set_below_lane(votes);
-  return (number & (spacing - 1)) == 0 && number < wanted * spacing;
-}
-
 /// Asks L2 for a row, but for the odd bytes at its ends, and does not wait. It is longer than two vectors.
 template <class T>
 __device__ void request_row(const T* row, int columns) {

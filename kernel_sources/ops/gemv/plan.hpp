@@ -72,10 +72,8 @@ struct GatedPlan {
   int capacity;
   /// 2^16 over the members of a team, rounded up.
   unsigned member_reciprocal;
-  /// Open rows that each team asks L2 for at its start.
+  /// Open rows that a team asks L2 for at its start, of each warp's worth of gates.
   int early_rows;
-  /// The warps of a block that have gates to look at.
-  int team_warps;
   int columns;
   long long x_stride;
   Items gate;
