@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 #include <utility>
 
 #include <kiln/settings.hpp>
@@ -50,6 +51,15 @@ std::vector<DType> chosen_dtypes(std::string_view op, const ops::Choices& choice
     if (std::ranges::count(all, dtype) == 0) fail("{}: {} cannot be {}", op, parameter, name_of(dtype));
   }
   return chosen->second;
+}
+
+std::vector<Variant> without_repeats(const std::vector<Variant>& variants) {
+  std::vector<Variant> distinct;
+  std::set<std::string_view> seen;
+  for (const Variant& variant : variants) {
+    if (seen.insert(variant.expression()).second) distinct.push_back(variant);
+  }
+  return distinct;
 }
 
 std::vector<int> integers_in(const std::string& expression) {

@@ -24,6 +24,9 @@ namespace kiln::detail {
 [[nodiscard]] std::vector<DType> chosen_dtypes(std::string_view op, const ops::Choices& choices,
                                                const std::string& parameter, std::span<const DType> all);
 
+/// The first of each of these variants of one program.
+[[nodiscard]] std::vector<Variant> without_repeats(const std::vector<Variant>& variants);
+
 /// Those template arguments of a recorded variant that are integers.
 [[nodiscard]] std::vector<int> integers_in(const std::string& expression);
 

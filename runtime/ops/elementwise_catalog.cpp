@@ -1,9 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <sstream>
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
+#include "ops/common.hpp"
 #include "ops/elementwise_op.hpp"
 
 // A user's expression as an entry of a manifest.
@@ -36,9 +37,9 @@ Operand scalar_like(const std::string& example) {
 }
 
 std::vector<Declaration> declarations(const Choices& choices, const std::string& parameter, const char* otherwise) {
-  std::istringstream list{choices.texts.contains(parameter) ? choices.texts.at(parameter) : otherwise};
+  const std::string list = choices.texts.contains(parameter) ? choices.texts.at(parameter) : otherwise;
   std::vector<Declaration> all;
-  for (std::string item; std::getline(list, item, ',');) {
+  for (const std::string& item : detail::split(list, ",")) {
     const std::size_t sign = item.find_first_of(":=");
     Declaration& declared = all.emplace_back(Declaration{trimmed(item.substr(0, sign))});
     if (sign == std::string::npos) continue;
@@ -106,12 +107,8 @@ std::vector<Variant> variants_for(const Choices& choices) {
   const auto dtypes = choices.dtypes.contains("dtype") ? choices.dtypes.at("dtype")
                                                        : std::vector{DType::float32, DType::float16, DType::bfloat16};
   std::vector<Variant> variants;
-  for (const DType dtype : dtypes) {
-    for (const Variant& variant : op.variants(dtype)) {
-      if (std::ranges::count(variants, variant.expression(), &Variant::expression) == 0) variants.push_back(variant);
-    }
-  }
-  return variants;
+  for (const DType dtype : dtypes) std::ranges::copy(op.variants(dtype), std::back_inserter(variants));
+  return detail::without_repeats(variants);
 }
 
 }  // namespace

@@ -33,11 +33,7 @@ std::vector<Variant> variants_for(const char* op, VariantFor* variant_for, const
   const auto all_rows = chosen_sizes(op, choices, "rows", {1});
   const auto all_columns = chosen_sizes(op, choices, "columns", sample_columns);
   std::vector<Variant> variants;
-  std::set<const Variant*> seen;
-  const auto add = [&](const Job& job) {
-    const Variant& variant = variant_for(job, job.has_own_variant());
-    if (seen.insert(&variant).second) variants.push_back(variant);
-  };
+  const auto add = [&](const Job& job) { variants.push_back(variant_for(job, job.has_own_variant())); };
   for (const DType dtype : detail::chosen_dtypes(op, choices, "dtype", dtypes)) {
     for (const int group : chosen_groups(op, choices)) {
       for (const std::int64_t rows : all_rows) {
@@ -48,7 +44,7 @@ std::vector<Variant> variants_for(const char* op, VariantFor* variant_for, const
       }
     }
   }
-  return variants;
+  return detail::without_repeats(variants);
 }
 
 /// The shape is a kernel's last two arguments.
