@@ -40,6 +40,14 @@ class Call {
   /// The current stream of the tensors' framework, unless one was chosen.
   [[nodiscard]] StreamHandle stream();
 
+  /// Gives `on_stream` that stream, without the GIL.
+  template <class Launch>
+  void launch(const Launch& on_stream) {
+    StreamHandle chosen = stream();
+    const ReleasedGil others_may_run;
+    on_stream(chosen);
+  }
+
   /// Such as "argument 2 of scale<float>".
   [[nodiscard]] std::string describe(Place place) const;
 

@@ -35,13 +35,6 @@ std::pair<nb::object, Tensor> output_for(Call& call, const char* name, nb::handl
   return {nb::borrow(out), tensor};
 }
 
-template <class Launch>
-void launch(Call& call, const Launch& on_stream) {
-  StreamHandle stream = call.stream();
-  const ReleasedGil others_may_run;
-  on_stream(stream);
-}
-
 nb::object elementwise(nb::handle self, nb::handle keywords, nb::handle may_be_recorded) {
   const auto& [op, dtypes] = nb::cast<const Elementwise&>(self);
   const std::vector<std::string>& output_names = op.outputs();
@@ -73,7 +66,7 @@ nb::object elementwise(nb::handle self, nb::handle keywords, nb::handle may_be_r
       operands.push_back({output_names[index], tensor});
     }
   }
-  launch(call, [&, &op = op](StreamHandle stream) { op(operands, stream); });
+  call.launch([&, &op = op](StreamHandle stream) { op(operands, stream); });
   std::ranges::for_each(outs, after_writing);
   return outs.size() == 1 ? nb::object{results[0]} : nb::tuple{results};
 }
@@ -84,7 +77,7 @@ nb::object add(nb::handle x, nb::handle y, nb::handle out, nb::handle may_be_rec
   const ops::Operand one = operand_from(call, "x", x);
   const ops::Operand other = operand_from(call, "y", y);
   const auto output = output_for(call, "out", out, {}, [&] { return ops::add_result(one, other); });
-  launch(call, [&](StreamHandle stream) { ops::add(output.second, one, other, stream); });
+  call.launch([&](StreamHandle stream) { ops::add(output.second, one, other, stream); });
   after_writing(out);
   return output.first;
 }
@@ -94,7 +87,7 @@ nb::object square(nb::handle x, nb::handle out, nb::handle may_be_recorded) {
   Call call{"square"};
   const Tensor input = call.operand("x", x);
   const auto output = output_for(call, "out", out, {}, [&] { return ops::square_result(input); });
-  launch(call, [&](StreamHandle stream) { ops::square(output.second, input, stream); });
+  call.launch([&](StreamHandle stream) { ops::square(output.second, input, stream); });
   after_writing(out);
   return output.first;
 }

@@ -53,17 +53,15 @@ nb::object maximum_path(nb::handle value, nb::handle mask, nb::handle text_lengt
   options.scratch = call.scratch(ops::maximum_path_scratch_bytes(scores, options.layout));
   const DType usual_dtype = only_durations ? DType::int64 : scores.dtype();
   const Extents shape = only_durations ? ops::maximum_path_durations_shape(scores, options.layout) : scores.shape();
-  auto [result, tensor] = result_of(
-      call, out, shape, dtype_like.is_none() ? usual_dtype : dtype_from("dtype", dtype_like), !dtype_like.is_none());
+  const auto result = result_of(call, out, shape, dtype_like.is_none() ? usual_dtype : dtype_from("dtype", dtype_like),
+                                !dtype_like.is_none());
   // Before, since a call that raises for an item has written the others.
   after_writing(out);
   after_writing(status);
-  StreamHandle stream = call.stream();
-  {
-    const ReleasedGil others_may_run;
-    (only_durations ? ops::maximum_path_durations : ops::maximum_path)(tensor, scores, options, stream);
-  }
-  return result;
+  call.launch([&](StreamHandle stream) {
+    (only_durations ? ops::maximum_path_durations : ops::maximum_path)(result.second, scores, options, stream);
+  });
+  return result.first;
 }
 
 nb::object gemv(nb::handle gate, nb::handle x, nb::handle weight, nb::handle threshold, nb::handle out,
@@ -77,15 +75,13 @@ nb::object gemv(nb::handle gate, nb::handle x, nb::handle weight, nb::handle thr
   const Tensor matrix = call.operand("weight", weight);
   const auto limit = static_cast<float>(real_from("threshold", threshold));
   const Extents shape = is_gated ? activations.shape() : ops::sparse_gemv_shape(activations, matrix);
-  auto [result, y] = result_of(call, out, shape, activations.dtype(), true);
-  StreamHandle stream = call.stream();
-  {
-    const ReleasedGil others_may_run;
-    is_gated ? ops::gated_gemv(y, activations, factors, matrix, limit, stream)
-             : ops::sparse_gemv(y, activations, matrix, limit, stream);
-  }
+  const auto result = result_of(call, out, shape, activations.dtype(), true);
+  call.launch([&](StreamHandle stream) {
+    is_gated ? ops::gated_gemv(result.second, activations, factors, matrix, limit, stream)
+             : ops::sparse_gemv(result.second, activations, matrix, limit, stream);
+  });
   after_writing(out);
-  return result;
+  return result.first;
 }
 
 nb::object gated_gemv(nb::handle gate, nb::handle x, nb::handle weight, nb::handle threshold, nb::handle out,
@@ -109,14 +105,10 @@ nb::object timestep_embedding(nb::handle t, nb::handle dim, nb::handle flip, nb:
                                               real_from("max_period", max_period)};
   const DType dtype = dtype_like.is_none() ? DType::float32 : dtype_from("dtype", dtype_like);
   const Extents shape = ops::timestep_embedding_shape(timesteps, integer_from("dim", dim), dtype);
-  auto [result, tensor] = result_of(call, out, shape, dtype, !dtype_like.is_none());
-  StreamHandle stream = call.stream();
-  {
-    const ReleasedGil others_may_run;
-    ops::timestep_embedding(tensor, timesteps, options, stream);
-  }
+  const auto result = result_of(call, out, shape, dtype, !dtype_like.is_none());
+  call.launch([&](StreamHandle stream) { ops::timestep_embedding(result.second, timesteps, options, stream); });
   after_writing(out);
-  return result;
+  return result.first;
 }
 
 }  // namespace
