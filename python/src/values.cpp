@@ -51,15 +51,22 @@ std::optional<Result> from_int(nb::handle value) {
   return nb::try_cast(value, large) ? std::optional{Result{large}} : std::nullopt;
 }
 
-/// Nothing unless it is a number, None or bytes.
-std::optional<Argument> plain_argument(const Call& call, Place place, nb::handle value) {
-  if (PyBool_Check(value.ptr())) return Argument{value.ptr() == Py_True};
+/// Nothing unless it is a bool, an int or a float.
+template <class Result>
+std::optional<Result> from_number(const Call& call, Place place, nb::handle value) {
+  if (PyBool_Check(value.ptr())) return Result{value.ptr() == Py_True};
   if (is_int(value)) {
-    const auto integer = from_int<Argument>(value);
+    const auto integer = from_int<Result>(value);
     if (!integer) fail("{} does not fit in 64 bits", call.describe(place));
     return integer;
   }
-  if (PyFloat_Check(value.ptr())) return Argument{PyFloat_AsDouble(value.ptr())};
+  if (PyFloat_Check(value.ptr())) return Result{PyFloat_AsDouble(value.ptr())};
+  return std::nullopt;
+}
+
+/// Nothing unless it is a number, None or bytes.
+std::optional<Argument> plain_argument(const Call& call, Place place, nb::handle value) {
+  if (const auto number = from_number<Argument>(call, place, value)) return number;
   if (value.is_none()) return Argument{nullptr};
   if (!PyBytes_Check(value.ptr())) return std::nullopt;
   const auto bytes = nb::borrow<nb::bytes>(value);
@@ -171,18 +178,11 @@ Argument argument_from(Call& call, std::size_t position, nb::handle value) {
 
 ops::Operand operand_from(Call& call, const char* name, nb::handle value) {
   if (PyFloat_CheckExact(value.ptr())) return PyFloat_AsDouble(value.ptr());
-  if (PyBool_Check(value.ptr())) return value.ptr() == Py_True;
-  if (is_int(value)) {
-    const auto integer = from_int<ops::Operand>(value);
-    if (!integer) fail("{} does not fit in 64 bits", call.describe({name}));
-    return *integer;
-  }
-  if (Framework::of(value) != nullptr) return call.operand(name, value);
-  const nb::object plain =
-      PyFloat_Check(value.ptr()) ? nb::float_{PyFloat_AsDouble(value.ptr())} : helper("plain_value")(value);
-  if (!is_int(plain) && !PyFloat_CheckExact(plain.ptr()))
-    refuse_type(call.describe({name}), "a tensor or a number", value);
-  return operand_from(call, name, plain);
+  if (!is_int(value) && Framework::of(value) != nullptr) return call.operand(name, value);
+  auto number = from_number<ops::Operand>(call, {name}, value);
+  if (!number) number = from_number<ops::Operand>(call, {name}, helper("plain_value")(value));
+  if (!number) refuse_type(call.describe({name}), "a tensor or a number", value);
+  return *number;
 }
 
 nb::tuple to_tuple(const Extents& extents) {
