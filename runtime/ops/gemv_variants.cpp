@@ -71,13 +71,6 @@ int Job::early_rows(std::int64_t requesters, const DeviceInfo& gpu) const {
   return static_cast<int>(std::min<std::int64_t>((bytes / requesters + row_bytes / 2) / row_bytes, 8));
 }
 
-const Variant& best_variant(VariantFor* variant_for, const Job& job, const detail::Context& context) {
-  if (job.has_own_variant()) {
-    if (const Variant& own = variant_for(job, true); detail::is_available(own, context)) return own;
-  }
-  return variant_for(job, false);
-}
-
 Op op_for(const char* name, VariantFor* variant_for, const std::vector<std::int64_t>& sample_columns) {
   return {name,
           {"rows", "columns", "batch"},

@@ -36,7 +36,12 @@ struct Job {
 using VariantFor = const Variant&(const Job& job, bool is_exact);
 
 /// The job's own variant if it has one, unless no cache holds that and it cannot be compiled.
-[[nodiscard]] const Variant& best_variant(VariantFor* variant_for, const Job& job, const detail::Context& context);
+[[nodiscard]] const Variant& best_variant(const auto& variant_for, const Job& job, const detail::Context& context) {
+  if (job.has_own_variant()) {
+    if (const Variant& own = variant_for(job, true); detail::is_available(own, context)) return own;
+  }
+  return variant_for(job, false);
+}
 
 /// With no shape chosen, it has the variants for any shape. Between them, `sample_columns` must reach them all.
 [[nodiscard]] Op op_for(const char* name, VariantFor* variant_for, const std::vector<std::int64_t>& sample_columns);

@@ -1,5 +1,7 @@
 #include <kiln/ops/gemv.hpp>
 
+#include <functional>
+
 #include <kiln/settings.hpp>
 
 #include "core/fail.hpp"
@@ -74,6 +76,11 @@ struct Tiling {
     return static_cast<int>(std::clamp<std::int64_t>(most, 1, std::min(most_splits, 65536 / (threads * scan_width))));
   }
 
+  [[nodiscard]] const Variant& variant_for(const Job& job, bool is_exact) const {
+    return compiled().kernel(job.dtype, job.width, job.group, threads, is_exact ? scan_width : 0,
+                             is_exact ? job.rows : 0, is_exact ? job.columns : 0);
+  }
+
   int element_bytes;
   std::int64_t tiles;
   bool on_tensor_cores;
@@ -84,11 +91,7 @@ struct Tiling {
   int scan_width = min_scan_width;
 };
 
-const Variant& variant_for(const Job& job, bool is_exact) {
-  const Tiling tiling{job};
-  return compiled().kernel(job.dtype, job.width, job.group, tiling.threads, is_exact ? tiling.scan_width : 0,
-                           is_exact ? job.rows : 0, is_exact ? job.columns : 0);
-}
+const Variant& variant_for(const Job& job, bool is_exact) { return Tiling{job}.variant_for(job, is_exact); }
 
 /// See SparsePlan::to_carry.
 unsigned to_carry(DType dtype, float threshold) {
@@ -150,7 +153,7 @@ void sparse_gemv(const Tensor& y, const Tensor& x, const Tensor& weight, float t
     const int sum_count = (tiling.on_tensor_cores ? max_group : job.group) * tile_bytes / tiling.element_bytes;
     const int shared_bytes = (splits - 1 + threads / warp_size) * sum_count * int{sizeof(float)} +
                              threads * tiling.scan_width * int{sizeof(std::uint16_t)};
-    best_variant(variant_for, job, scope.context())
+    best_variant(std::bind_front(&Tiling::variant_for, &tiling), job, scope.context())
         .launch({.grid = {tiling.tiles, splits, launch.groups()},
                  .block = threads,
                  .shared_bytes = shared_bytes,
