@@ -20,6 +20,8 @@ SWEEPS = [(1, 11008, 4096, range(10))] + [
         (8, 11008, 4096),
     ]
 ]
+# What each timing mode adds to a provider's name.
+SUFFIXES = {"gpu": "", "host_synchronized": ", wall time"}
 
 
 def gated_matmul(gate: torch.Tensor, x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
@@ -33,13 +35,15 @@ def rows_of(
     size = int(activations.any(0).sum()) * weight[0].nbytes
     case = f"{len(activations)}x{weight.shape[0]}x{weight.shape[1]} {10 * tenths}%"
     exact = peer(*(operand.double() for operand in operands))
+    floors = {mode: bench.read_floor(size, mode=mode).median for mode in SUFFIXES}
     for provider, function in (("kiln", op), ("torch.matmul", peer)):
         error = ((function(*operands) - exact).abs().max() / exact.abs().max()).item()
         problem = "" if error <= 2**-7 else f"the output is off by {error:.1e} of its largest value"
-        for mode, suffix in (("gpu", ""), ("host_synchronized", ", wall time")):
+        for mode, suffix in SUFFIXES.items():
             timing = None if problem else bench.measure(partial(function, *operands), mode=mode)
-            floor = bench.read_floor(size, mode=mode).median
-            yield bench.Row(op.__name__, case, provider + suffix, timing, floor=floor, bytes=size, problem=problem)
+            yield bench.Row(
+                op.__name__, case, provider + suffix, timing, floor=floors[mode], bytes=size, problem=problem
+            )
 
 
 def rows() -> Iterator[bench.Row]:
