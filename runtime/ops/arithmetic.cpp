@@ -10,12 +10,13 @@ namespace {
 class Arithmetic {
  public:
   Arithmetic(const char* name, const char* expression, const std::vector<std::string>& inputs)
-      : name_{name}, text_{expression, {"out"}}, kernels{name, text_, inputs} {}
+      : text_{expression, {"out"}}, kernels{name, text_, inputs} {}
 
   template <class... Inputs>
   void launch(const Tensor& out, DType common, StreamHandle stream, const Inputs&... inputs) const {
     if (detail::kind_of(out.dtype()) < detail::kind_of(common)) {
-      detail::fail("{}: the result is {}, which out cannot hold as {}", name_, name_of(common), name_of(out.dtype()));
+      detail::fail("{}: the result is {}, which out cannot hold as {}", kernels.op(), name_of(common),
+                   name_of(out.dtype()));
     }
     const Operand output{out};
     kernels.launch(std::array{&output, &inputs...}, common, stream);
@@ -23,7 +24,7 @@ class Arithmetic {
 
   [[nodiscard]] std::vector<Variant> variants_for(const Choices& choices) const {
     std::vector<Variant> variants;
-    for (const DType dtype : detail::chosen_dtypes(name_, choices, "dtype", all_dtypes)) {
+    for (const DType dtype : detail::chosen_dtypes(kernels.op(), choices, "dtype", all_dtypes)) {
       const Operand sample{Tensor{nullptr, dtype, 1}};
       const auto basic = kernels.basic_variants(std::vector(kernels.names().size(), &sample), dtype);
       variants.insert(variants.end(), basic.begin(), basic.end());
@@ -32,7 +33,6 @@ class Arithmetic {
   }
 
  private:
-  const char* name_;
   detail::ElementwiseText text_;
 
  public:

@@ -33,6 +33,7 @@ class ElementwiseKernels {
   /// The shape that they broadcast to, and so on. Null operands are left out.
   [[nodiscard]] ops::ResultLayout result_for(Operands operands, DType dtype) const;
 
+  [[nodiscard]] const char* op() const { return op_; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
  private:
