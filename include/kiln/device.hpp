@@ -22,7 +22,8 @@ struct DeviceInfo {
 /// The GPU of the calling thread's context; 0 if it has none.
 [[nodiscard]] int current_device();
 
-[[nodiscard]] DeviceInfo device_info(int device = current_device());
+/// The driver is asked once, and the answer lasts as long as the process.
+[[nodiscard]] const DeviceInfo& device_info(int device = current_device());
 
 /// Waits for all work in the current context, and throws if any of it failed.
 void synchronize();

@@ -35,7 +35,7 @@ bench::Labels bench::describe_machine() {
   if (const auto version = detail::driver_version()) machine["driver"] = "CUDA " + detail::to_string(*version);
   Target target = "sm_80";
   if (device_count() > 0) {
-    const DeviceInfo gpu = device_info();
+    const DeviceInfo& gpu = device_info();
     target = gpu.target;
     machine["gpu"] = gpu.name;
     machine["target"] = target.name();

@@ -27,7 +27,7 @@ const Module::Instance& Module::load(const Context& context) {
   const Lock lock{loading_};
   if (const Instance* found = find(context)) return *found;
 
-  const DeviceInfo device = device_info(context.device);
+  const DeviceInfo& device = device_info(context.device);
   auto instance = std::make_unique<Instance>();
   instance->context = context;
   const Loaded& loaded = loaded_for(device.target);

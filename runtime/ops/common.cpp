@@ -8,9 +8,7 @@
 #include <kiln/settings.hpp>
 
 #include "cache/recording.hpp"
-#include "core/busy.hpp"
 #include "core/fail.hpp"
-#include "core/immortal.hpp"
 #include "ops/overlap.hpp"
 
 namespace kiln::detail {
@@ -70,18 +68,6 @@ std::vector<int> integers_in(const std::string& expression) {
     if (std::from_chars(expression.data() + at + 1, end, integer).ec == std::errc{}) integers.push_back(integer);
   }
   return integers;
-}
-
-const DeviceInfo& known_device(int device) {
-  static Immortal<std::mutex> mutex;
-  static Immortal<std::map<int, DeviceInfo>> all;
-  thread_local const std::pair<const int, DeviceInfo>* last = nullptr;
-  if (last == nullptr || last->first != device) {
-    const Lock lock{mutex.value};
-    const auto found = all.value.find(device);
-    last = &*(found != all.value.end() ? found : all.value.emplace(device, device_info(device)).first);
-  }
-  return last->second;
 }
 
 int check_operands(std::string_view op, std::span<const Operand> outputs, std::span<const Operand> inputs,

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include <kiln/device.hpp>
 #include <kiln/ops/catalog.hpp>
 #include <kiln/program.hpp>
 
@@ -29,9 +28,6 @@ namespace kiln::detail {
 
 /// Those template arguments of a recorded variant that are integers.
 [[nodiscard]] std::vector<int> integers_in(const std::string& expression);
-
-/// device_info() without asking the driver again.
-[[nodiscard]] const DeviceInfo& known_device(int device);
 
 /// A tensor argument of an op. A null one was not given.
 struct Operand {

@@ -63,7 +63,7 @@ void gated_gemv(const Tensor& y, const Tensor& gate, const Tensor& x, const Tens
   if (y.size() == 0) return;
 
   const detail::ContextScope scope{stream, device};
-  const DeviceInfo& gpu = detail::known_device(scope.context().device);
+  const DeviceInfo& gpu = device_info(scope.context().device);
   const int width = has_whole_vectors(weight, x) ? vector_width(weight.dtype()) : 1;
   Launch launch{&y, &gate, &x};
   do {

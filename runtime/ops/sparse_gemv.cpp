@@ -131,7 +131,7 @@ void sparse_gemv(const Tensor& y, const Tensor& x, const Tensor& weight, float t
   if (y.size() == 0) return;
 
   const detail::ContextScope scope{stream, device};
-  const DeviceInfo& gpu = detail::known_device(scope.context().device);
+  const DeviceInfo& gpu = device_info(scope.context().device);
   const bool is_hopper = gpu.target.capability() >= 90 && !compiled().is_portable;
   const int width = has_whole_vectors(weight, x) ? vector_width(weight.dtype()) : 1;
   Launch launch{&y, &x};

@@ -105,4 +105,20 @@ TEST_CASE_FIXTURE(Recorder, "a missing GPU and an old driver each say what to do
   });
 }
 
+TEST_CASE("each GPU's description is kept, but not for a forked child") {
+  const DeviceInfo& first = device_info(0);
+  CHECK(device_info(1).target == "sm_75");
+  CHECK(first.target == "sm_90");
+  check_throws<ArgumentError>([] { return device_info(2); }, {"no GPU 2"});
+  CHECK(&device_info(0) == &first);
+  CHECK(succeeds_after_fork([] {
+    try {
+      std::ignore = device_info(0);
+    } catch (const UnavailableError&) {
+      return true;
+    }
+    return false;
+  }));
+}
+
 }  // namespace kiln::test
