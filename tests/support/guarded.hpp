@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstring>
-#include <utility>
 #include <vector>
 
+#include "support/strided.hpp"
 #include "support/support.hpp"
 
 namespace kiln::test {
@@ -69,16 +69,10 @@ class Guarded {
     REQUIRE(std::ssize(values) == tensor_.size());
     const auto bytes = static_cast<std::int64_t>(size_of(tensor_.dtype()));
     std::vector<std::byte> image(static_cast<std::size_t>(memory_.size() * bytes), std::byte{guard});
-    std::array<std::int64_t, max_rank> index{};
-    std::int64_t at = start_;
-    for (const T value : values) {
-      put(image.data() + at * bytes, tensor_.dtype(), value);
-      for (std::size_t axis = tensor_.rank(); axis-- > 0;) {
-        at += tensor_.strides()[axis];
-        if (++index[axis] < tensor_.shape()[axis]) break;
-        at -= std::exchange(index[axis], 0) * tensor_.strides()[axis];
-      }
-    }
+    auto value = values.begin();
+    for_each_offset({tensor_.shape(), tensor_.strides()}, tensor_.shape(), [&](std::int64_t offset) {
+      put<T>(image.data() + (start_ + offset) * bytes, tensor_.dtype(), *value++);
+    });
     return image;
   }
 
