@@ -58,6 +58,8 @@ class Described {
         inputs_{declarations(choices, "inputs", "")},
         op_{expression_in(choices), names_of(outputs_)} {}
 
+  [[nodiscard]] const detail::ElementwiseText& text() const { return op_.text; }
+
   [[nodiscard]] std::vector<Variant> variants(DType dtype) const {
     const std::vector<NamedOperand> operands = operands_for(dtype);
     const auto call = op_.bind(operands);
@@ -100,15 +102,28 @@ class Described {
   detail::ElementwiseOp op_;
 };
 
+std::vector<DType> dtypes_in(const Choices& choices) {
+  // An expression that suits floats seldom compiles for integers.
+  return choices.dtypes.contains("dtype") ? choices.dtypes.at("dtype")
+                                          : std::vector{DType::float32, DType::float16, DType::bfloat16};
+}
+
 std::vector<Variant> variants_for(const Choices& choices) {
   if (choices.texts.empty() && choices.dtypes.empty()) return {};
   const Described op{choices};
-  // An expression that suits floats seldom compiles for integers.
-  const auto dtypes = choices.dtypes.contains("dtype") ? choices.dtypes.at("dtype")
-                                                       : std::vector{DType::float32, DType::float16, DType::bfloat16};
   std::vector<Variant> variants;
-  for (const DType dtype : dtypes) std::ranges::copy(op.variants(dtype), std::back_inserter(variants));
+  for (const DType dtype : dtypes_in(choices)) std::ranges::copy(op.variants(dtype), std::back_inserter(variants));
   return detail::without_repeats(variants);
+}
+
+CompileError explain(const Choices& choices, const std::string& expression, const CompileError& error) {
+  const Described op{choices};
+  const std::string inputs = choices.texts.contains("inputs") ? choices.texts.at("inputs") : "";
+  for (const DType dtype : dtypes_in(choices)) {
+    if (std::ranges::count(op.variants(dtype), expression, &Variant::expression) > 0)
+      return op.text().explain(error, fmt::format("{} with dtype {}", inputs, name_of(dtype)));
+  }
+  return op.text().explain(error, inputs);
 }
 
 }  // namespace
@@ -120,7 +135,8 @@ Op elementwise_op() {
           .variants = variants_for,
           .variant_named = [](const Choices& choices,
                               const std::string& expression) { return Described{choices}.variant_named(expression); },
-          .text_parameters = {"expression", "inputs", "outputs"}};
+          .text_parameters = {"expression", "inputs", "outputs"},
+          .explain = explain};
 }
 
 }  // namespace kiln::ops

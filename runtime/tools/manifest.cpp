@@ -195,7 +195,9 @@ VariantGroup read_op(const JsonPlace& item, bool is_recorded) {
     if (variant) (listed != all.end() ? named : further).push_back(*variant);
   }
   std::ranges::copy(needs_all ? all : named, std::back_inserter(further));
-  return group_of(further);
+  VariantGroup group = group_of(further);
+  if (op->explain) group.explain = std::bind_front(op->explain, choices);
+  return group;
 }
 
 }  // namespace

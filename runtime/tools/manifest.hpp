@@ -5,6 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include <kiln/error.hpp>
+
 #include "compile/recipe.hpp"
 
 namespace kiln::detail {
@@ -13,6 +15,8 @@ namespace kiln::detail {
 struct VariantGroup {
   std::uint64_t count = 0;
   std::function<Recipe(std::uint64_t index)> recipe;
+  /// If there is a plainer error than the compiler's for these variants.
+  std::function<CompileError(const std::string& expression, const CompileError&)> explain{};
 };
 
 /// The format is in docs/formats.md. Throws an ArgumentError that names the place of a mistake.

@@ -48,13 +48,24 @@ class Work {
 
   [[nodiscard]] std::pair<detail::Recipe, Target> operator[](std::uint64_t index) const {
     const Target& target = targets_[index / variants_];
-    const auto& [first, group] = *std::prev(groups_.upper_bound(index % variants_));
+    const auto& [first, group] = group_at(index);
     detail::Recipe recipe = group.recipe(index % variants_ - first);
     const Target chosen = recipe.target_on(target);
     return {std::move(recipe), chosen};
   }
 
+  [[nodiscard]] std::string explain(std::uint64_t index, const CompileError& error) const {
+    const detail::VariantGroup& group = group_at(index).second;
+    if (!group.explain) return error.what();
+    const auto [recipe, target] = (*this)[index];
+    return fmt::format("{}: {}", target.name(), group.explain(recipe.expressions.front(), error).what());
+  }
+
  private:
+  [[nodiscard]] const std::pair<const std::uint64_t, detail::VariantGroup>& group_at(std::uint64_t index) const {
+    return *std::prev(groups_.upper_bound(index % variants_));
+  }
+
   void add(std::vector<detail::VariantGroup> groups) {
     for (auto& group : groups) {
       if (group.count > 0) groups_.emplace(std::exchange(variants_, variants_ + group.count), std::move(group));
@@ -106,6 +117,8 @@ detail::JobResult compile_one(const Work& work, std::uint64_t index) try {
   if (binary.cache_file.empty())
     return {failed, fmt::format("cannot store {}: {}", describe(recipe, target), last_warning)};
   return {binary.from_cache ? cached : compiled, {}};
+} catch (const CompileError& error) {
+  return {failed, work.explain(index, error)};
 } catch (const std::exception& error) {
   return {failed, error.what()};
 }

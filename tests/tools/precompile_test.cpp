@@ -88,6 +88,22 @@ TEST_CASE_FIXTURE(Sandbox, "precompiling carries on past a variant that fails") 
   CHECK(std::distance(fs::directory_iterator{cache}, {}) == 3);
 }
 
+TEST_CASE_FIXTURE(Sandbox, "precompiling shows a mistake in an elementwise text as a call does") {
+  const auto manifest = write("m.json", R"({"ops": [
+    {"op": "elementwise", "expression": "x << n", "inputs": "x, n = 1", "dtype": ["int32", "float16"]}]})");
+  std::vector<std::string> failures;
+  const auto report = precompile({{manifest}, false, {"sm_90"}},
+                                 {.on_failure = [&](const std::string& text) { failures.push_back(text); }});
+  CHECK(report.compiled > 0);
+  REQUIRE_FALSE(failures.empty());
+  for (const std::string& failure : failures) {
+    INFO(failure);
+    CHECK(failure.starts_with(
+        "sm_90: elementwise: cannot compile \"x << n\" for the inputs x, n = 1 with dtype float16\ntext(1): error"));
+    CHECK_FALSE(detail::contains(failure, ".cuh"));
+  }
+}
+
 TEST_CASE_FIXTURE(Sandbox, "an entry that cannot be stored is a failure") {
   const fs::path file = compile_sample(0).cache_file;
   fs::remove(file);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <kiln/error.hpp>
 #include <kiln/variant.hpp>
 
 namespace kiln::ops {
@@ -28,6 +29,8 @@ struct Op {
   /// For an op that compiles further variants where it may: the one with this expression, if there is one.
   std::function<std::optional<Variant>(const Choices&, const std::string&)> variant_named{};
   std::vector<std::string> text_parameters{};
+  /// For an op that compiles its user's text: the error of the variant with this expression, in terms of that text.
+  std::function<CompileError(const Choices&, const std::string&, const CompileError&)> explain{};
 };
 
 /// All ready ops. Touches neither CUDA nor the disk.
