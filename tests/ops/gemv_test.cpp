@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include <cmath>
 #include <random>
 #include <set>
@@ -34,6 +36,33 @@ std::set<std::string> stated(const ops::Choices& choices) {
     for (const Variant& variant : op.variants(choices)) names.insert(variant.compile("sm_90").kernels[0].mangled_name);
   }
   return names;
+}
+
+/// The first half of each 16-byte instruction for sm_90, which has its opcode and predicate but not its scheduling.
+std::set<std::uint64_t> instructions_of(const Variant& variant) {
+  const std::string cubin = variant.compile("sm_90").cubin;
+  const auto read = [&](auto value, std::uint64_t offset) {
+    cubin.copy(reinterpret_cast<char*>(&value), sizeof value, offset);
+    return value;
+  };
+  const auto header = read(Elf64_Ehdr{}, 0);
+  std::set<std::uint64_t> instructions;
+  for (std::uint64_t index = 0; index < header.e_shnum; ++index) {
+    const auto section = read(Elf64_Shdr{}, header.e_shoff + index * sizeof(Elf64_Shdr));
+    if ((section.sh_flags & SHF_EXECINSTR) == 0) continue;
+    for (std::uint64_t at = 0; at < section.sh_size; at += 16)
+      instructions.insert(read(std::uint64_t{}, section.sh_offset + at));
+  }
+  return instructions;
+}
+
+/// What an unconditional wait for the previous kernel adds to an empty one.
+std::uint64_t wait_instruction() {
+  const Program waiting{"wait.cu", R"(__global__ void k() { asm volatile("griddepcontrol.wait;"); })"};
+  std::set<std::uint64_t> added = instructions_of(waiting.kernel("k")());
+  for (const std::uint64_t instruction : instructions_of(empty_kernel()())) added.erase(instruction);
+  REQUIRE(added.size() == 1);
+  return *added.begin();
 }
 
 const std::map<std::string, std::vector<DType>> only_bfloat16{{"dtype", {DType::bfloat16}}};
@@ -121,6 +150,22 @@ TEST_CASE_FIXTURE(GemvRecorder, "where a shape's own GEMV variant cannot be comp
   change_settings([](Settings& settings) { settings.compile = CompilePolicy::allow; });
   run_both(1, 1280, 512);
   CHECK(function.find("Li1280ELi512E") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(GemvRecorder, "on sm_90 the GEMV kernels wait for the previous one, portable or not") {
+  for (const char* portable : {"0", "1"}) {
+    in_new_process({{"KILN_PORTABLE", portable}}, [&] {
+      run_both(1, 8, 8);
+      CHECK(std::ranges::count(attributes, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               &CUlaunchAttribute::id) == 1);
+      const std::uint64_t wait = wait_instruction();
+      const ops::Choices choices{{{"rows", {1280}}, {"columns", {512}}, {"batch", {1, 8}}}, only_bfloat16};
+      for (const ops::Op& op : {ops::sparse_gemv_op(), ops::gated_gemv_op()}) {
+        for (const Variant& variant : op.variants(choices))
+          CHECK_MESSAGE(instructions_of(variant).contains(wait), variant.expression());
+      }
+    });
+  }
 }
 
 }  // namespace kiln::test
