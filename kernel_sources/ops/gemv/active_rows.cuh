@@ -143,11 +143,13 @@ __device__ unsigned list_rows(unsigned short* list, const Source& activations, u
   return listed;
 }
 
-/// Picks about `wanted` of the needed rows that `warps` warps have voted for, with no word between the warps: each
+inline constexpr int requesting_warps = 3;
+
+/// Picks about `wanted` of the needed rows that those warps have voted for, with no word between the warps: each
 /// takes the others to have found as many. They are from the first, which L2 can hold until their turn. Among many they
 /// are spaced out, since memory would rest while a run of them came from L2.
-__device__ inline bool is_early(unsigned votes, int warp, int warps, int wanted) {
-  const int all = __popc(votes) * warps;
+__device__ inline bool is_early(unsigned votes, int warp, int wanted) {
+  const int all = __popc(votes) * requesting_warps;
   const int spacing = all > 6 * wanted ? 4 : all > 3 * wanted ? 2 : 1;
   const int number = warp * __popc(votes) + set_below_lane(votes);
   return (number & (spacing - 1)) == 0 && number < wanted * spacing;
@@ -157,14 +159,13 @@ __device__ inline bool is_early(unsigned votes, int warp, int warps, int wanted)
 /// whole of a few needed ones. The block's last warps do it, since they have the least to list.
 template <int Threads, class T, class Source>
 __device__ void request_early_rows(const T* weight, int columns, const Source& activations) {
-  constexpr unsigned requesting_warps = 3;
   const unsigned warp = Threads / warp_size - 1 - warp_index();
   if (!is_hopper || warp >= requesting_warps) return;
   const unsigned row = ((warp * gridDim.x + blockIdx.x) * gridDim.y + blockIdx.y) * warp_size + lane_index();
   const int early_rows = activations.plan.early_rows;
   const bool is_needed = early_rows > 0 && row < activations.rows() && activations.needs(row);
   const unsigned votes = __ballot_sync(whole_warp, is_needed);
-  if (is_needed && is_early(votes, warp, requesting_warps, early_rows)) {
+  if (is_needed && is_early(votes, warp, early_rows)) {
     request_row(weight + row * activations.plan.pitch, columns);
   }
 }
