@@ -106,6 +106,8 @@ kiln_add_library(kiln kiln
   runtime/ops/elementwise_catalog.cpp
   runtime/ops/elementwise_kernels.cpp
   runtime/ops/elementwise_plan.cpp
+  runtime/ops/elementwise_sides.cpp
+  runtime/ops/elementwise_skewed.cpp
   runtime/ops/elementwise_text.cpp
   runtime/ops/elementwise_tiles.cpp
   runtime/ops/gated_gemv.cpp
@@ -125,6 +127,8 @@ kiln_embed(kiln
   ops/elementwise/expression.cuh
   ops/elementwise/operand.cuh
   ops/elementwise/plan.hpp
+  ops/elementwise/sides.cuh
+  ops/elementwise/skewed.cuh
   ops/elementwise/tile.cuh
   ops/elementwise/walk.cuh
   ops/gated_gemv.cu

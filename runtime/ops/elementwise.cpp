@@ -50,7 +50,10 @@ detail::ElementwiseOp::Call detail::ElementwiseOp::bind(std::span<const ops::Nam
         numbers.push_back(input.number);
         names.emplace_back(input.operand->name);
       }
-      form = &forms_.emplace_back(Form{numbers, {"elementwise", text, names}});
+      const std::map<std::string, std::string> recorded{{"expression", text.text()},
+                                                        {"inputs", fmt::to_string(fmt::join(names, ", "))},
+                                                        {"outputs", fmt::to_string(fmt::join(text.outputs(), ", "))}};
+      form = &forms_.emplace_back(Form{numbers, {"elementwise", text, names, recorded}});
     }
     last_form_.store(form, std::memory_order_release);
   }

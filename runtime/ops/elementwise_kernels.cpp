@@ -6,6 +6,8 @@
 #include "embedded/ops/elementwise/expression.cuh.hpp"
 #include "embedded/ops/elementwise/operand.cuh.hpp"
 #include "embedded/ops/elementwise/plan.hpp.hpp"
+#include "embedded/ops/elementwise/sides.cuh.hpp"
+#include "embedded/ops/elementwise/skewed.cuh.hpp"
 #include "embedded/ops/elementwise/tile.cuh.hpp"
 #include "embedded/ops/elementwise/walk.cuh.hpp"
 #include "launch/context.hpp"
@@ -21,24 +23,16 @@ using ops::elementwise::Launch;
 using ops::elementwise::Slot;
 using Operands = ElementwiseKernels::Operands;
 
-static_assert(max_operands == ops::max_elementwise_operands);
-
-constexpr const char* walk_name = "kiln::ops::elementwise::walk";
-constexpr const char* tile_name = "kiln::ops::elementwise::tile";
-
-Program program_for(std::string_view op, const ElementwiseText& text, const std::vector<std::string>& inputs) {
+/// Each kind has a program of its own, so that a compile reads no other kind's source.
+Kernel kernel_for(std::string_view op, const ElementwiseText& text, const std::vector<std::string>& inputs,
+                  const std::map<std::string, std::string>& recorded, const std::string& name,
+                  std::string_view source) {
   std::map<std::string, std::string> headers{{"expression.cuh", std::string{embedded::ops_elementwise_expression_cuh}},
+                                             {"kernel.cuh", std::string{source}},
                                              {"operand.cuh", std::string{embedded::ops_elementwise_operand_cuh}},
                                              {"plan.hpp", std::string{embedded::ops_elementwise_plan_hpp}},
-                                             {"tile.cuh", std::string{embedded::ops_elementwise_tile_cuh}},
-                                             {"walk.cuh", std::string{embedded::ops_elementwise_walk_cuh}}};
-  std::map<std::string, std::string> parameters;
-  if (op == "elementwise") {
-    parameters = {{"expression", text.text()},
-                  {"inputs", fmt::to_string(fmt::join(inputs, ", "))},
-                  {"outputs", fmt::to_string(fmt::join(text.outputs(), ", "))}};
-  }
-  return op_program(op, text.source(inputs), std::move(headers), parameters);
+                                             {"sides.cuh", std::string{embedded::ops_elementwise_sides_cuh}}};
+  return op_program(op, text.source(inputs), std::move(headers), recorded).kernel("kiln::ops::elementwise::" + name);
 }
 
 std::vector<std::string> joined(std::vector<std::string> first, const std::vector<std::string>& second) {
@@ -149,14 +143,15 @@ DType promoted(Operands inputs) {
 }
 
 ElementwiseKernels::ElementwiseKernels(const char* op, const ElementwiseText& text,
-                                       const std::vector<std::string>& inputs)
+                                       const std::vector<std::string>& inputs,
+                                       const std::map<std::string, std::string>& recorded)
     : op_{op},
       text_{text},
       output_count_{text.outputs().size()},
       names_{joined(text.outputs(), inputs)},
-      program_{program_for(op, text, inputs)},
-      walk_{program_.kernel(walk_name)},
-      tile_{program_.kernel(tile_name)} {}
+      kernels_{kernel_for(op, text, inputs, recorded, "walk", embedded::ops_elementwise_walk_cuh),
+               kernel_for(op, text, inputs, recorded, "tile", embedded::ops_elementwise_tile_cuh),
+               kernel_for(op, text, inputs, recorded, "skewed", embedded::ops_elementwise_skewed_cuh)} {}
 
 void ElementwiseKernels::launch(Operands operands, std::optional<DType> common, StreamHandle stream) const try {
   const TensorList tensors{operands};
@@ -193,8 +188,10 @@ std::vector<Variant> ElementwiseKernels::basic_variants(Operands operands, std::
 std::optional<Variant> ElementwiseKernels::variant_named(const std::string& expression) const {
   const std::vector<int> numbers = integers_in(expression);
   if (numbers.size() != ops::elementwise::fixed_arguments + names_.size()) return std::nullopt;
-  const Variant& variant = specialize(expression.starts_with(tile_name) ? tile_ : walk_, numbers);
-  return variant.expression() == expression ? std::optional{variant} : std::nullopt;
+  for (const Kernel& kernel : kernels_) {
+    if (const Variant& variant = specialize(kernel, numbers); variant.expression() == expression) return variant;
+  }
+  return std::nullopt;
 }
 
 ops::ResultLayout ElementwiseKernels::result_for(Operands operands, DType dtype) const {
@@ -204,7 +201,7 @@ ops::ResultLayout ElementwiseKernels::result_for(Operands operands, DType dtype)
 }
 
 const Variant& ElementwiseKernels::variant_for(const Launch& launch) const {
-  return specialize(launch.is_tile ? tile_ : walk_, launch.template_arguments());
+  return specialize(kernels_[static_cast<std::size_t>(launch.kind)], launch.template_arguments());
 }
 
 Extents ElementwiseKernels::shape_of(Tensors tensors) const {

@@ -15,8 +15,9 @@ namespace kiln::detail {
 /// A text's kernels for one set of inputs.
 class ElementwiseKernels {
  public:
-  /// `op` is its name in the catalog.
-  ElementwiseKernels(const char* op, const ElementwiseText& text, const std::vector<std::string>& inputs);
+  /// `op` is its name in the catalog, and `recorded` has the texts from which the catalog makes it again.
+  ElementwiseKernels(const char* op, const ElementwiseText& text, const std::vector<std::string>& inputs,
+                     const std::map<std::string, std::string>& recorded = {});
 
   using Operands = std::span<const ops::Operand* const>;
 
@@ -46,9 +47,8 @@ class ElementwiseKernels {
   const ElementwiseText& text_;
   std::size_t output_count_;
   std::vector<std::string> names_;
-  Program program_;
-  Kernel walk_;
-  Kernel tile_;
+  /// By Kind.
+  std::array<Kernel, 3> kernels_;
 };
 
 /// The inputs' common dtype.

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
+#include "ops/elementwise_sides.hpp"
+
 namespace kiln::ops::elementwise {
 namespace {
 
@@ -21,9 +23,9 @@ bool is_dense(const IterationSpace& space, std::size_t operand) {
   return true;
 }
 
-/// How the walk reaches each operand with vectors of this width.
+/// How the walk reaches each operand with vectors.
 struct Vectors {
-  Vectors(const Job& job, int vector_width) : width{vector_width} {
+  explicit Vectors(const Job& job) : width{job.vector_width()} {
     const IterationSpace& space = job.space;
     const auto elements_to_boundary = [&](std::size_t operand) {
       return -job.slots[operand].first_element() & (width - 1);
@@ -71,12 +73,15 @@ void append_walk(Launch& launch, const Job& job, const Form& form, std::int64_t 
   const std::int64_t parts = parts_for(job);
   const std::int64_t part_blocks = parts > 1 ? ceil_div(blocks, parts) : blocks;
   launch.blocks = parts * part_blocks;
-  launch.append(WalkHeader<Index>{static_cast<Index>(vectors), static_cast<Index>(head),
+  launch.append(WalkHeader<Index>{static_cast<Index>(vectors), launch.threads, static_cast<Index>(head),
                                   static_cast<Index>(space.count), static_cast<Index>(space.rank),
                                   static_cast<Index>(dtypes), divisor_for<Index>(parts),
                                   static_cast<Index>(part_blocks)});
-  for (std::size_t axis = 0; axis < form.axes; ++axis)
-    launch.append_axis<Index>(axis < space.rank ? &space.axes[axis] : nullptr);
+  for (std::size_t axis = 0; axis < form.axes; ++axis) {
+    const bool exists = axis < space.rank;
+    launch.append_axis<Index>(exists ? &space.axes[axis] : nullptr,
+                              exists && axis > 0 ? &space.axes[axis - 1] : nullptr);
+  }
 }
 
 /// Whether neighbouring threads should take neighbouring elements, since an input leaves gaps between its own.
@@ -91,7 +96,7 @@ bool has_gaps(const Job& job) {
 
 void plan_walk(const Job& job, Launch& launch) {
   const IterationSpace& space = job.space;
-  const Vectors vectors{job, job.vector_width()};
+  const Vectors vectors{job};
   const bool by_elements = vectors.scatters || has_gaps(job);
   const bool is_whole = vectors.head == 0 && (space.count & (vectors.width - 1)) == 0;
   // A gather keeps the code for edges, so that lengths do not double its variants.
@@ -119,7 +124,7 @@ Slot tensor_slot(const Tensor& tensor, std::int64_t start) {
           log2_bytes};
 }
 
-int Job::vector_width() const { return 16 >> std::ranges::max(slots, {}, &Slot::log2_bytes).log2_bytes; }
+int Job::element_bytes() const { return 1 << std::ranges::max(slots, {}, &Slot::log2_bytes).log2_bytes; }
 
 bool Job::is_wide() const {
   // Threads past the end still work out a number.
@@ -161,22 +166,23 @@ void Launch::set_access(const Job& job, std::size_t operand, int access) {
 }
 
 template <class Index>
-void Launch::append_axis(const IterationSpace::Axis* axis) {
+void Launch::append_axis(const IterationSpace::Axis* axis, const IterationSpace::Axis* within) {
   append(divisor_for<Index>(axis != nullptr ? axis->size : 1));
   for (std::size_t operand = 0; operand < argument_count - fixed_arguments; ++operand) {
-    append(static_cast<Index>(axis != nullptr ? axis->strides[operand] : 0));
+    const std::int64_t passed = within != nullptr ? within->size * within->strides[operand] : 0;
+    append(static_cast<Index>(axis != nullptr ? axis->strides[operand] - passed : 0));
   }
 }
-template void Launch::append_axis<std::int32_t>(const IterationSpace::Axis* axis);
-template void Launch::append_axis<std::int64_t>(const IterationSpace::Axis* axis);
+template void Launch::append_axis<std::int32_t>(const IterationSpace::Axis* axis, const IterationSpace::Axis* within);
+template void Launch::append_axis<std::int64_t>(const IterationSpace::Axis* axis, const IterationSpace::Axis* within);
 
 template <class Index>
 Divisor<Index> divisor_for(std::int64_t size) {
-  if (size == 1) return {1, 1, 0};
   using Twice = std::conditional_t<sizeof(Index) == 4, std::uint64_t, __uint128_t>;
   const auto divisor = static_cast<std::uint64_t>(size);
-  const auto shift = std::bit_width(divisor - 1);
-  const Twice multiplier = (((Twice{1} << shift) - divisor) << (8 * sizeof(Index))) / divisor + 1;
+  const int shift = static_cast<int>(std::bit_width(divisor - 1));
+  const Twice half_range = Twice{1} << (8 * sizeof(Index) - 1);
+  const Twice multiplier = std::has_single_bit(divisor) ? half_range : (half_range << shift) / divisor + 1;
   return {static_cast<Index>(size), static_cast<Index>(multiplier), static_cast<Index>(shift)};
 }
 template Divisor<std::int32_t> divisor_for(std::int64_t size);
@@ -184,7 +190,7 @@ template Divisor<std::int64_t> divisor_for(std::int64_t size);
 
 Launch plan(const Job& job) {
   Launch launch;
-  if (!plan_tiles(job, launch)) plan_walk(job, launch);
+  if (const auto sides = sides_that_pay(job); !sides || !plan_tiles(job, *sides, launch)) plan_walk(job, launch);
   return launch;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -42,8 +43,11 @@ struct Job {
   /// What all inputs are converted to, if they are.
   std::optional<DType> common;
 
-  /// The elements in 16 bytes of the widest tensor.
-  [[nodiscard]] int vector_width() const;
+  /// Of the widest tensor.
+  [[nodiscard]] int element_bytes() const;
+  [[nodiscard]] int vector_width() const {
+    return chunk_bytes >> std::countr_zero(static_cast<unsigned>(element_bytes()));
+  }
   /// Whether any number or offset could pass 31 bits.
   [[nodiscard]] bool is_wide() const;
   /// Whether vectors along the axis lie whole and aligned in the operand.
@@ -57,10 +61,13 @@ struct Form {
   std::size_t axes;
   /// The vectors that a thread takes.
   int count;
-  /// For the walk, that some elements fill no vector. For tiles, that each side is a single axis.
+  /// For the walk, that some elements fill no vector. For tiles, that each side is a single axis. For skewed ones, that
+  /// there is an inner axis.
   bool flag;
 };
 inline constexpr std::size_t fixed_arguments = 6;
+
+enum class Kind : std::uint8_t { walk, tile, skewed };
 
 /// Like IterationSpace, it sets only what is in use.
 struct Launch {
@@ -79,18 +86,18 @@ struct Launch {
     byte_count += sizeof value;
   }
 
-  /// Of size 1 if it is null.
+  /// Of size 1 if it is null. `within` is the axis before, for the walk.
   template <class Index>
-  void append_axis(const detail::IterationSpace::Axis* axis);
+  void append_axis(const detail::IterationSpace::Axis* axis, const detail::IterationSpace::Axis* within = nullptr);
 
-  bool is_tile = false;
+  Kind kind = Kind::walk;
   std::int64_t blocks = 0;
   int threads = max_threads;
   int shared_bytes = 0;
   std::size_t argument_count = 0;
   std::size_t byte_count = 0;
   std::array<int, fixed_arguments + detail::max_operands> arguments;
-  std::array<std::byte, 3072> bytes;
+  std::array<std::byte, 3584> bytes;
 };
 
 template <class Index>
@@ -98,9 +105,6 @@ template <class Index>
 
 /// The best kernel for the job.
 [[nodiscard]] Launch plan(const Job& job);
-
-/// Plans tiles, if an input disagrees with the outputs about the fast axis and they would pay.
-[[nodiscard]] bool plan_tiles(const Job& job, Launch& launch);
 
 /// One kernel for all layouts of the job's dtypes or, with a common dtype, for all that lead to it.
 [[nodiscard]] Launch plan_for_any_layout(const Job& job);

@@ -171,8 +171,7 @@ std::string ElementwiseText::source(std::span<const std::string> inputs) const {
   for (const std::string& input : inputs) parameters.push_back("auto " + input);
   // The text comes last, so that its macros reach nothing else.
   return fmt::format(R"(__device__ __forceinline__ void kiln_expression({0});
-#include "tile.cuh"
-#include "walk.cuh"
+#include "kernel.cuh"
 #include "expression.cuh"
 __device__ __forceinline__ void kiln_expression({0}) {{
 {1}

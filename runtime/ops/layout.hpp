@@ -5,13 +5,13 @@
 #include <optional>
 #include <span>
 
-#include <kiln/tensor.hpp>
+#include <kiln/ops/elementwise.hpp>
 
 // How strided tensors line up with each other. None of this touches a GPU.
 
 namespace kiln::detail {
 
-inline constexpr std::size_t max_operands = 32;
+inline constexpr std::size_t max_operands = ops::max_elementwise_operands;
 
 /// Null stands for an operand that is no tensor.
 using Tensors = std::span<const Tensor* const>;

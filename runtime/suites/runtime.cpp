@@ -149,10 +149,10 @@ class RuntimeSuite {
   }
 
   /// The first result of an expression that no cache holds, beside the compile of the five-line kernel.
-  [[nodiscard]] Times new_expression(bool is_transposed) const {
-    const Buffer x{DType::bfloat16, {512, 512}};
+  [[nodiscard]] Times new_expression(std::int64_t side, bool is_transposed) const {
+    const Buffer x{DType::bfloat16, {side, side}};
     const Buffer out{DType::bfloat16, x.shape()};
-    const Tensor y = x.as_strided(x.shape(), is_transposed ? Extents{1, 512} : x.strides());
+    const Tensor y = x.as_strided(x.shape(), is_transposed ? Extents{1, side} : x.strides());
     std::vector<double> times(7);
     std::ranges::generate(times, [&, n = 0]() mutable {
       return microseconds([&] {
@@ -214,8 +214,9 @@ std::vector<bench::Row> time_runtime(const std::string& filter, const bench::Swe
        [](const auto& /*suite*/) { return RuntimeSuite::planning({30, 30, 30, 30}, {1, 30, 900, 27000}); }},
       {"hot launch, add", true, [](const auto& suite) { return suite.hot_add(false); }},
       {"hot launch, add, transposed", true, [](const auto& suite) { return suite.hot_add(true); }},
-      {"new expression", true, [](const auto& suite) { return suite.new_expression(false); }},
-      {"new expression, transposed", true, [](const auto& suite) { return suite.new_expression(true); }}};
+      {"new expression", true, [](const auto& suite) { return suite.new_expression(1024, false); }},
+      {"new expression, odd size", true, [](const auto& suite) { return suite.new_expression(1023, false); }},
+      {"new expression, transposed", true, [](const auto& suite) { return suite.new_expression(1024, true); }}};
   std::erase_if(cases, [&](const RuntimeCase& one) {
     return !detail::contains(one.name, filter) || (one.needs_gpu && device_count() == 0);
   });

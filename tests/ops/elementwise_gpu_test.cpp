@@ -74,6 +74,50 @@ void check_add(DType dtype, const Strided& for_out, const Strided& for_x, const 
   CHECK(out.holds(combined(x, y, std::plus{})));
 }
 
+/// Dense, with the axes from the outermost in memory to the innermost.
+Strided ordered(const Extents& shape, const std::vector<std::size_t>& order, std::int64_t offset = 0) {
+  Strided layout{shape, shape, offset};
+  std::int64_t stride = 1;
+  for (const std::size_t axis : order | std::views::reverse)
+    layout.strides[axis] = std::exchange(stride, stride * shape[axis]);
+  return layout;
+}
+
+/// Of narrow elements, in rows that do not start where vectors do.
+void check_ragged_transposes() {
+  for (const DType dtype : {DType::int8, DType::float16}) {
+    const auto check = [&](const Extents& shape, const std::vector<std::size_t>& order, std::int64_t offset) {
+      const Strided plain{shape, Tensor{nullptr, dtype, shape}.strides(), offset};
+      check_add(dtype, plain, plain, ordered(shape, order, 3), dtype);
+    };
+    check({1537, 1471}, {1, 0}, 0);
+    check({1536, 1472}, {1, 0}, 5);
+    check({60'001, 37}, {1, 0}, 0);
+    check({13, 170'001}, {1, 0}, 1);
+    check({17, 7000, 19}, {2, 1, 0}, 0);
+    check({5, 67, 6601}, {0, 2, 1}, 0);
+    check({901, 830, 3}, {1, 0, 2}, 2);
+    check({7, 5, 9, 6, 7, 5, 6, 7}, {7, 6, 5, 4, 3, 2, 1, 0}, 0);
+  }
+  const Extents shape{1537, 1471};
+  const Strided padded{shape, {1475, 1}, 7};
+  check_add(DType::int16, padded, ordered(shape, {1, 0}), {shape, {-1, 1600}}, DType::int8);
+  check_add(DType::int16, padded, ordered(shape, {1, 0}), {shape, {1, -1600}}, DType::int8);
+  check_add(DType::int16, padded, ordered(shape, {1, 0}), padded, DType::int8);
+
+  LayoutDice dice{5};
+  const Filled x{DType::uint8, padded, shape, dice};
+  const Filled y{DType::uint8, ordered(shape, {1, 0}), shape, dice};
+  const Guarded sum{DType::int16, shape, padded.strides, padded.offset};
+  ops::Elementwise{"sum = x + y; product = a * x * y;", {"sum", "product"}}({{"sum", sum.tensor()},
+                                                                             {"product", x.guarded.tensor()},
+                                                                             {"a", 2},
+                                                                             {"x", x.guarded.tensor()},
+                                                                             {"y", y.guarded.tensor()}});
+  CHECK(sum.holds(combined(x, y, std::plus{})));
+  CHECK(x.guarded.holds(combined(x, y, [](auto one, auto other) { return 2 * one * other; })));
+}
+
 template <class T>
 std::vector<T> added(const std::vector<T>& x, const ops::Operand& y) {
   const Buffer buffer{x};
@@ -114,6 +158,12 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise add is right on transposes of each ki
     const Strided image{{300, 400, 3}, {1200, 3, 1}};
     check_add(dtype, image, image, {image.shape, {3, 900, 1}}, dtype);
   }
+}
+
+TEST_CASE_FIXTURE(GpuSandbox, "elementwise is right on ragged transposes") { check_ragged_transposes(); }
+
+TEST_CASE_FIXTURE(GpuSandbox, "elementwise is right on ragged transposes on its portable path") {
+  in_new_process({{"KILN_PORTABLE", "1"}}, check_ragged_transposes);
 }
 
 TEST_CASE_FIXTURE(GpuSandbox, "elementwise add and square wrap integers around, and round floats once") {
@@ -180,6 +230,8 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise reaches large offsets: past 2^31 elem
   check_copies(out, x);
   const Extents shape{512, count / 512};
   check_copies(out.as_strided(shape, {shape[1], 1}), x.as_strided(shape, {1, 512}));
+  const Extents ragged{511, count / 511};
+  check_copies(out.as_strided(ragged, {ragged[1], 1}), x.as_strided(ragged, {1, 511}));
   check_copies(out.as_strided(2, count - 1), x.as_strided(2, 1 - count, count - 1));
 }
 

@@ -30,6 +30,32 @@ std::vector<int> choices_of(const Launch& launch) {
   return choices;
 }
 
+constexpr std::size_t words_bytes = 3 * sizeof(std::uint64_t);
+
+template <class T>
+T read_at(const Launch& launch, std::size_t offset) {
+  T value{};
+  std::memcpy(&value, launch.parameter().subspan(offset).data(), sizeof value);
+  return value;
+}
+
+/// Returns how many were of that kind, with 32-bit indices.
+template <class Header>
+int for_fuzzed_plans(Kind kind, const std::function<void(const Launch&, const Header&)>& check) {
+  LayoutDice dice{3};
+  int count = 0;
+  for (std::size_t n = 0; n < 20'000; ++n) {
+    const Extents shape = dice.shape(std::int64_t{1} << (18 + n % 8));
+    const Strided out = dice.layout(shape, false);
+    const Launch launch = planned({out, dice.one_in(2) ? out : dice.layout(shape, true), dice.layout(shape, true)},
+                                  all_dtypes.at(n % 13));
+    if (launch.kind != kind || launch.arguments[2] != 0) continue;
+    ++count;
+    check(launch, read_at<Header>(launch, words_bytes));
+  }
+  return count;
+}
+
 }  // namespace
 
 TEST_CASE("the planner gives each operand the widest access that its layout allows") {
@@ -49,6 +75,18 @@ TEST_CASE("the planner gives each operand the widest access that its layout allo
   CHECK(choices_of(planned({Strided{9, 2}, {9, 1}, {9, 1}})) == std::vector<int>{1, gathered, dense, dense});
 }
 
+TEST_CASE("the planner skews the tiles of large transposes whose narrow elements have no aligned vectors") {
+  const auto kind_for = [](std::int64_t side, DType dtype) {
+    const Strided plain{{side, side}, {side, 1}};
+    return planned({plain, plain, {plain.shape, {1, side}}}, dtype).kind;
+  };
+  CHECK(kind_for(4095, DType::int8) == Kind::skewed);
+  CHECK(kind_for(4095, DType::bfloat16) == Kind::skewed);
+  CHECK(kind_for(4096, DType::bfloat16) == Kind::tile);
+  CHECK(kind_for(4095, DType::float32) == Kind::tile);
+  CHECK(kind_for(99, DType::bfloat16) == Kind::walk);
+}
+
 TEST_CASE("the planner takes 64-bit indices only for numbers or offsets near 2^31") {
   const Strided two{2, 1};
   CHECK(planned({two, two, {2, 1 << 30}}).arguments[2] == 0);
@@ -57,26 +95,37 @@ TEST_CASE("the planner takes 64-bit indices only for numbers or offsets near 2^3
 }
 
 TEST_CASE("a block's threads cover the planner's tiles in both directions") {
-  LayoutDice dice{3};
-  int tiled = 0;
-  for (std::size_t n = 0; n < 20'000; ++n) {
-    const Extents shape = dice.shape(std::int64_t{1} << (18 + n % 8));
-    const Launch launch =
-        planned({dice.layout(shape, false), dice.layout(shape, true), dice.layout(shape, true)}, all_dtypes.at(n % 13));
-    if (!launch.is_tile || launch.arguments[2] != 0) continue;
-    ++tiled;
-    TileHeader<int> header{};
-    std::memcpy(&header, launch.bytes.data() + 3 * sizeof(std::uint64_t), sizeof header);
-    const int width = launch.arguments[1];
-    for (const auto& [side, other] : {std::pair{header.along, header.across}, {header.across, header.along}}) {
-      REQUIRE(side.lines >= 1);
-      REQUIRE(side.lines * side.threads <= max_threads);
-      REQUIRE(side.lines * launch.arguments[4] >= other.extent);
-      REQUIRE(side.extent % width == 0);
+  const int checked = for_fuzzed_plans<TileHeader<int>>(Kind::tile, [](const Launch& launch, const auto& header) {
+    const auto& [along, across, rank] = header.tiling;
+    for (const auto& [side, lines, other] :
+         {std::tuple{along, header.shape.along, across}, {across, header.shape.across, along}}) {
+      REQUIRE(lines.lines >= 1);
+      REQUIRE(lines.lines * lines.threads <= max_threads);
+      REQUIRE(lines.lines * launch.arguments[4] >= other.extent);
+      REQUIRE(side.extent % launch.arguments[1] == 0);
       REQUIRE(side.tiles.size * side.extent >= side.size);
     }
-  }
-  CHECK(tiled > 2000);
+  });
+  CHECK(checked > 2000);
+}
+
+TEST_CASE("the planner's skewed tiles reach the ends of shifted rows, and fit their block") {
+  const int checked =
+      for_fuzzed_plans<SkewedHeader<int, 3>>(Kind::skewed, [](const Launch& launch, const auto& header) {
+        const auto& [along, across, rank] = header.tiling;
+        const SkewedShape<int>& shape = header.shape;
+        const int inner = read_at<Divisor<int>>(launch, words_bytes + sizeof header).size;
+        REQUIRE(shape.halo * inner >= shape.skew_mask);
+        REQUIRE(along.tiles.size * along.extent >= along.size + shape.halo);
+        REQUIRE(across.tiles.size * across.extent >= across.size);
+        REQUIRE(shape.all_lines * shape.lanes.size * launch.arguments[1] == along.extent * inner * across.extent);
+        REQUIRE(shape.lines >= 1);
+        REQUIRE(shape.chunk_lines >= 1);
+        REQUIRE(shape.pitch >= shape.chunks.size * chunk_bytes);
+        // Places within a plane have 16 bits.
+        REQUIRE(launch.shared_bytes <= 65536);
+      });
+  CHECK(checked > 100);
 }
 
 TEST_CASE("division by multiplication is exact up to half of the index's range") {
@@ -89,12 +138,12 @@ TEST_CASE("division by multiplication is exact up to half of the index's range")
                                                                                                    : 0);
     const auto wide = divisor_for<std::int64_t>(static_cast<std::int64_t>(size));
     const auto high =
-        static_cast<std::uint64_t>(__uint128_t{number} * static_cast<std::uint64_t>(wide.multiplier) >> 64);
-    REQUIRE(((high + number) >> wide.shift) == number / size);
+        static_cast<std::uint64_t>(__uint128_t{number} * 2 * static_cast<std::uint64_t>(wide.multiplier) >> 64);
+    REQUIRE((high >> wide.shift) == number / size);
     if (size >= 1U << 31) continue;
     const auto narrow = divisor_for<std::int32_t>(static_cast<std::int64_t>(size));
     const std::uint64_t small = number % (1U << 31);
-    REQUIRE((((small * static_cast<std::uint32_t>(narrow.multiplier) >> 32) + small) >> narrow.shift) == small / size);
+    REQUIRE((2 * small * static_cast<std::uint32_t>(narrow.multiplier) >> 32 >> narrow.shift) == small / size);
   }
 }
 

@@ -116,18 +116,20 @@ TEST_CASE_FIXTURE(ElementwiseRecorder, "elementwise compiles at most 4 variants 
   const std::array<std::function<Strided(std::int64_t)>, 4> layouts{
       [](std::int64_t n) { return Strided{{n, n}, {n, 1}}; }, [](std::int64_t n) { return Strided{{n, n}, {1, n}}; },
       [](std::int64_t n) { return Strided{n, 1}; }, [](std::int64_t n) { return Strided{{n, n}, {2 * n, 2}, 1}; }};
-  for (const auto& layout_for : layouts) {
-    std::set<std::string> used;
-    for (std::int64_t step = 0; step < 200; ++step) {
-      const std::int64_t n = 1 + step * step / 4 + step;
-      const Strided plain{{n, n}, {n, 1}};
-      op({{"out", tensor(1, plain)},
-          {"a", 0.5 * static_cast<double>(n)},
-          {"x", tensor(2, plain)},
-          {"y", tensor(3, layout_for(n))}});
-      used.insert(function);
+  for (const DType dtype : {DType::float32, DType::bfloat16}) {
+    for (const auto& layout_for : layouts) {
+      std::set<std::string> used;
+      for (std::int64_t step = 0; step < 200; ++step) {
+        const std::int64_t n = 2 + step * step / 4 + step;
+        const Strided plain{{n, n}, {n, 1}};
+        op({{"out", tensor(1, plain, dtype)},
+            {"a", 0.5 * static_cast<double>(n)},
+            {"x", tensor(2, plain, dtype)},
+            {"y", tensor(3, layout_for(n), dtype)}});
+        used.insert(function);
+      }
+      CHECK(used.size() <= 4);
     }
-    CHECK(used.size() <= 4);
   }
 }
 

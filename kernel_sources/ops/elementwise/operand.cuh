@@ -4,7 +4,7 @@
 
 #include "plan.hpp"
 
-// What both elementwise kernels know of their operands.
+// What all elementwise kernels know of their operands.
 
 namespace kiln::ops::elementwise {
 
@@ -44,7 +44,7 @@ inline constexpr int last_dtype = 13;
 
 /// What an expression sees of a dtype.
 template <int Dtype>
-using ValueOf = TypeOf < Dtype >= first_float_dtype&& Dtype<float32_dtype ? float32_dtype : Dtype>;
+using ValueOf = TypeOf<(Dtype >= first_float_dtype && Dtype < float32_dtype ? float32_dtype : Dtype)>;
 
 /// For arithmetic as PyTorch's, where integers wrap around.
 template <int Dtype>
@@ -59,9 +59,9 @@ template <class Index>
 __device__ Index divide(Index& number, const Divisor<Index>& divisor) {
   const Index whole = number;
   if constexpr (sizeof(Index) == 4) {
-    number = (__umulhi(whole, divisor.multiplier) + whole) >> divisor.shift;
+    number = __umulhi(2U * whole, divisor.multiplier) >> divisor.shift;
   } else {
-    number = (__umul64hi(whole, divisor.multiplier) + whole) >> divisor.shift;
+    number = __umul64hi(2ULL * whole, divisor.multiplier) >> divisor.shift;
   }
   return whole - number * divisor.size;
 }
@@ -71,21 +71,23 @@ struct Offsets {
   Index of[Count];
 };
 
-template <class IndexType, template <class> class Header, int Count, int Axes>
+template <class IndexType, class Header, int Count, int Axes>
 struct Plan {
   using Index = IndexType;
   using Place = Offsets<Index, Count>;
 
   unsigned long long words[Count];
-  Header<Index> header;
+  Header header;
   struct {
     Divisor<Index> divisor;
     Index strides[Count];
   } axes[Axes];
 
   __device__ void move(Place& place, int axis, Index steps) const {
+    // The walk's partial sums can wrap around.
+    const If<sizeof(Index) == 4, unsigned, unsigned long long> times = steps;
 #pragma unroll
-    for (int operand = 0; operand < Count; ++operand) place.of[operand] += steps * axes[axis].strides[operand];
+    for (int operand = 0; operand < Count; ++operand) place.of[operand] += times * axes[axis].strides[operand];
   }
 };
 
@@ -93,6 +95,7 @@ struct Plan {
 /// first converted to that dtype, and the result is rounded to it.
 template <int Code, int Common, int Width>
 struct Operand {
+  static constexpr int width = Width;
   static constexpr int position = Code / position_unit;
   static constexpr bool is_output = Code / output_unit % 2 != 0;
   static constexpr int access = Code % output_unit / access_unit;
@@ -126,11 +129,20 @@ struct Operand {
     return first + offset;
   }
 
+  /// Through a copy: a cast of the word's own address would turn each read of the plan into a load from memory.
+  template <class Plan>
+  __device__ static Element scalar_in(const Plan& plan) {
+    const unsigned long long word = plan.words[position];
+    Element value;
+    memcpy(&value, &word, sizeof value);
+    return value;
+  }
+
   /// Reads or writes an element whose dtype only the plan knows.
   template <int Dtype = last_dtype, class Plan>
   __device__ void look_up(const Plan& plan, typename Plan::Index offset, int index) {
     if constexpr (Dtype == 0) {
-      memcpy(&elements[index], &plan.words[position], sizeof(Value));
+      elements[index] = scalar_in(plan);
     } else if ((plan.header.dtypes >> 4 * position & 15) != Dtype) {
       look_up<Dtype - 1>(plan, offset, index);
     } else if constexpr (is_output) {
@@ -168,7 +180,7 @@ struct Operand {
     if constexpr (is_output) {
       return result = Value{};
     } else if constexpr (access == scalar) {
-      return promoted(*reinterpret_cast<const Element*>(&plan.words[position]));
+      return promoted(scalar_in(plan));
     } else if constexpr (is_looked_up) {
       return Value{elements[index]};
     } else {

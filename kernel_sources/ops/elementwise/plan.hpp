@@ -10,6 +10,8 @@ namespace kiln::ops::elementwise {
 
 inline constexpr int max_axes = 8;
 inline constexpr int max_threads = 256;
+/// The most that one instruction loads or stores.
+inline constexpr int chunk_bytes = 16;
 
 /// How a kernel reaches an operand's elements.
 enum Access : unsigned char {
@@ -23,7 +25,7 @@ enum Access : unsigned char {
   repeated,
   /// One by one.
   gathered,
-  /// Through shared memory. The next two numbers are the same, with planes of their own there.
+  /// Through shared memory. For `tile`, the next two numbers are the same, with planes of their own there.
   transposed,
 };
 inline constexpr int max_planes = 3;
@@ -34,7 +36,7 @@ inline constexpr int access_unit = 16;
 inline constexpr int output_unit = 128;
 inline constexpr int position_unit = 256;
 
-/// n / size is (the high half of n * multiplier, + n) >> shift, for any n below half of the type's range.
+/// n / size is (the high half of 2 * n * multiplier) >> shift, for any n below half of the type's range.
 template <class Index>
 struct Divisor {
   Index size;
@@ -45,9 +47,13 @@ struct Divisor {
 /// The walk has exactly its axes compiled in up to here, and otherwise reads their number.
 inline constexpr int max_fixed_rank = 3;
 
+/// The walk takes no remainders: it counts all the steps along each axis up to an element. So its stride for an axis is
+/// less what the whole of the axis before adds.
 template <class Index>
 struct WalkHeader {
   Index vectors;
+  /// As blockDim.x, which lies in another cache line and would delay the first load.
+  Index threads;
   /// The elements before the first vector.
   Index head;
   Index count;
@@ -67,12 +73,6 @@ struct Side {
   Index size;
   /// A tile's share of the size.
   Index extent;
-  /// The threads that lie along it, and how many such lines of them a block has.
-  Index threads;
-  Index lines;
-  /// 2^16 over each of those, rounded up.
-  Index thread_reciprocal;
-  Index line_reciprocal;
   /// Past its last axis.
   Index end_axis;
 };
@@ -80,13 +80,63 @@ struct Side {
 /// Axis 0 is short, and is the fastest of all operands, so it runs within both sides. Then come the axes along which
 /// the outputs lie, those along which the transposed operands lie, and the rest.
 template <class Index>
-struct TileHeader {
+struct Tiling {
   Side<Index> along;
   Side<Index> across;
   Index rank;
+};
+
+/// A block's threads, when they lie in lines along one side.
+struct Lines {
+  int threads;
+  int lines;
+  /// 2^16 over each of those, rounded up.
+  int thread_reciprocal;
+  int line_reciprocal;
+};
+
+struct TileShape {
+  Lines along;
+  Lines across;
   /// Of a plane in shared memory, in elements.
+  int pitch;
+  int plane_bytes;
+};
+
+template <class Index>
+struct TileHeader {
+  Tiling<Index> tiling;
+  TileShape shape;
+};
+
+template <class Index>
+struct SkewedShape {
+  /// In steps along.
+  Index halo;
+  /// Gives a row's shift from the number of its first element in the first output's memory.
+  Index skew_mask;
+  /// A line of so many threads takes one row of a strip, and the strips lie side by side.
+  Divisor<Index> lanes;
+  /// In a block.
+  Index lines;
+  Divisor<Index> rows;
+  /// In a tile.
+  Index all_lines;
+  /// Around a transposed input's run, and the runs that a block fetches at once.
+  Divisor<Index> chunks;
+  Index chunk_lines;
+  /// Short runs share their sectors with others of the tile.
+  Index keeps_in_l1;
+  /// Of a transposed input's plane, in bytes.
   Index pitch;
-  Index plane_bytes;
+  Index tops_bytes;
+};
+
+template <class Index, int Count>
+struct SkewedHeader {
+  Tiling<Index> tiling;
+  SkewedShape<Index> shape;
+  Index plane_starts[Count];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no <array>
 };
 
 }  // namespace kiln::ops::elementwise

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "operand.cuh"
+#include "sides.cuh"
 
 // Visits the elements tile by tile. The transposed inputs are read across a tile into shared memory, and all else is
-// read and written along it. A table in shared memory has the operands' offsets for each step of either side, so a
-// side can span several axes at no cost in divisions.
+// read and written along it.
 
 namespace kiln::ops::elementwise {
 
@@ -30,17 +29,17 @@ struct Part {
   Place jump{};
   const Place* row_table;
 
-  __device__ Part(const Plan& plan, const Side<Index>& side, int steps, const Place* columns, int row_axis, int rows,
-                  const Place* others)
-      : first_row(threadIdx.x * side.thread_reciprocal >> 16), lines(side.lines), row_table{others} {
+  __device__ Part(const Plan& plan, const Lines& side, const Steps<Plan>& columns, int row_axis,
+                  const Steps<Plan>& rows)
+      : first_row(threadIdx.x * side.thread_reciprocal >> 16), lines(side.lines), row_table{rows.places} {
     column = threadIdx.x - first_row * side.threads;
     Index left = column * Width;
     inner = Width == 1 ? divide(left, plan.axes[0].divisor) : 0;
     step = left;
-    is_idle = first_row >= min(lines, rows) || step >= steps;
+    is_idle = first_row >= min(lines, rows.count) || step >= columns.count;
     if (is_idle) first_row = step = 0;
-    last_index = (rows - 1 - first_row) * side.line_reciprocal >> 16;
-    start = columns[step];
+    last_index = (rows.count - 1 - first_row) * side.line_reciprocal >> 16;
+    start = columns.places[step];
     plan.move(start, 0, inner);
     if (IsLinear) {
       plan.move(start, row_axis, first_row);
@@ -93,10 +92,10 @@ struct Tile {
   /// A plane's rows are ordered by their place within a vector first, so that neighbouring threads read neighbours.
   template <class Operand>
   __device__ typename Operand::Element* in_plane(int within_vector, int column, int step_across) const {
-    const auto& header = plan.header;
+    const TileShape& shape = plan.header.shape;
     auto* plane =
-        reinterpret_cast<typename Operand::Element*>(planes + (Operand::access - transposed) * header.plane_bytes);
-    return plane + static_cast<int>((within_vector * header.along.threads + column) * header.pitch + step_across);
+        reinterpret_cast<typename Operand::Element*>(planes + (Operand::access - transposed) * shape.plane_bytes);
+    return plane + static_cast<int>((within_vector * shape.along.threads + column) * shape.pitch + step_across);
   }
 
   template <class Operand>
@@ -161,38 +160,14 @@ struct Tile {
 /// fit more blocks, unless told that one is enough.
 template <int Common, int Width, int IsWide, int Axes, int Count, int IsLinear, int... Codes>
 __global__ void __launch_bounds__(max_threads, IsWide)
-    tile(const __grid_constant__ Plan<IndexOf<IsWide>, TileHeader, sizeof...(Codes), Axes> plan) {
+    tile(const __grid_constant__ Plan<IndexOf<IsWide>, TileHeader<IndexOf<IsWide>>, sizeof...(Codes), Axes> plan) {
   using Index = IndexOf<IsWide>;
-  using Work = Tile<Count, Width, IsLinear, Plan<Index, TileHeader, sizeof...(Codes), Axes>>;
-  using Place = Offsets<Index, sizeof...(Codes)>;
-  const auto& [along, across, rank, pitch, plane_bytes] = plan.header;
-  constexpr int plane_count = ((Operand<Codes, Common, 1>::access >= transposed) + ...);
-  extern __shared__ __align__(16) char planes[];
-  Place* table = reinterpret_cast<Place*>(planes + plane_count * plane_bytes);
-
-  Index rest = blockIdx.x;
-  const Index first_along = divide(rest, along.tiles) * along.extent;
-  const Index first_across = divide(rest, across.tiles) * across.extent;
-#pragma unroll 1
-  for (int entry = threadIdx.x; entry < along.extent + across.extent; entry += max_threads) {
-    const bool is_along = entry < along.extent;
-    Index left = is_along ? first_along + entry : first_across + entry - along.extent;
-    Place place{};
-    // The entries across also take the axes that follow theirs.
-#pragma unroll 1
-    for (int axis = is_along ? 1 : along.end_axis; axis < (is_along ? along.end_axis : rank); ++axis) {
-      if (axis == across.end_axis) left = rest;
-      plan.move(place, axis, divide(left, plan.axes[axis].divisor));
-    }
-    table[entry] = place;
-  }
-  const int steps_along = min(along.extent, along.size - first_along);
-  const int steps_across = min(across.extent, across.size - first_across);
-  __syncthreads();
+  using Work = Tile<Count, Width, IsLinear, Plan<Index, TileHeader<Index>, sizeof...(Codes), Axes>>;
+  const auto [along, across, first_step, planes] = locate_tile(plan, 0);
   const Work work{plan,
                   planes,
-                  {plan, along, steps_along, table, 2, steps_across, table + along.extent},
-                  {plan, across, steps_across, table + along.extent, 1, steps_along, table}};
+                  {plan, plan.header.shape.along, along, 2, across},
+                  {plan, plan.header.shape.across, across, 1, along}};
   work.run(typename Work::template Rows<Operand<Codes, Common, Width>>{}...);
 }
 

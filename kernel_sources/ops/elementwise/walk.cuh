@@ -26,14 +26,17 @@ struct Visit {
     Index left[Count * Width];
 #pragma unroll
     for (int i = 0; i < Count * Width; ++i) left[i] = firsts[i / Width] + i % Width;
-    const int last = (Rank <= max_fixed_rank ? Rank : plan.header.rank) - 1;
+    const int rank = Rank <= max_fixed_rank ? Rank : plan.header.rank;
+#pragma unroll
+    for (int i = 0; i < Count * Width; ++i) plan.move(places[i], 0, left[i]);
 #pragma unroll(Rank <= max_fixed_rank ? Rank : 1)
-    for (int axis = 0; axis < last; ++axis) {
+    for (int axis = 1; axis < rank; ++axis) {
 #pragma unroll
-      for (int i = 0; i < Count * Width; ++i) plan.move(places[i], axis, divide(left[i], plan.axes[axis].divisor));
+      for (int i = 0; i < Count * Width; ++i) {
+        divide(left[i], plan.axes[axis - 1].divisor);
+        plan.move(places[i], axis, left[i]);
+      }
     }
-#pragma unroll
-    for (int i = 0; i < Count * Width; ++i) plan.move(places[i], last, left[i]);
   }
 
   template <class Operand>
@@ -66,16 +69,16 @@ struct Visit {
 /// vector.
 template <int Common, int Width, int IsWide, int Rank, int Count, int HasEdges, int... Codes>
 __global__ void __launch_bounds__(max_threads)
-    walk(const __grid_constant__ Plan<IndexOf<IsWide>, WalkHeader, sizeof...(Codes), Rank> plan) {
+    walk(const __grid_constant__ Plan<IndexOf<IsWide>, WalkHeader<IndexOf<IsWide>>, sizeof...(Codes), Rank> plan) {
   using Index = IndexOf<IsWide>;
-  using Parameter = Plan<Index, WalkHeader, sizeof...(Codes), Rank>;
-  const auto& [vectors, head, count, rank, dtypes, parts, part_blocks] = plan.header;
+  using Parameter = Plan<Index, WalkHeader<Index>, sizeof...(Codes), Rank>;
+  const auto& [vectors, threads, head, count, rank, dtypes, parts, part_blocks] = plan.header;
   Index block = blockIdx.x;
   if constexpr (Rank > 1 && ((Operand<Codes, Common, 1>::access == gathered) || ...)) {
     const Index part = divide(block, parts);
     block += part * part_blocks;
   }
-  const int block_vectors = blockDim.x * Count;
+  const int block_vectors = threads * Count;
   const Index before = block * block_vectors;
   const Index own = before + threadIdx.x;
   if (own < vectors) [[likely]] {
@@ -84,7 +87,7 @@ __global__ void __launch_bounds__(max_threads)
 #pragma unroll
     for (int n = 0; n < Count; ++n) {
       // Past the end, a thread repeats its first vector, which it reads for all before it writes any.
-      const Index vector = own + n * static_cast<int>(blockDim.x);
+      const Index vector = own + n * threads;
       work.firsts[n] = (HasEdges ? head : 0) + (vector < vectors ? vector : own) * Width;
     }
     work.run(typename Work::template Vectors<Operand<Codes, Common, Width>>{}...);
