@@ -25,7 +25,7 @@ def rows(seed: int) -> Iterator[bench.Row]:
                     operand.copy_(torch.randn(operand.shape, device="cuda") * 1000)
                 problem = "" if torch.equal(op(*operands), peer(*operands)) else "the results differ"
                 for provider, function in (("kiln", op), ("PyTorch", peer)):
-                    timing = bench.measure(partial(function, *operands), warmups=1, samples=11)
+                    timing = bench.measure(partial(function, *operands), warmups=1, samples=21)
                     labels = bench.labels_of(layouts)
                     yield bench.Row(op.__name__, f"{dtype} {number}", provider, timing, labels=labels, problem=problem)
 
