@@ -1,6 +1,7 @@
 #include "ops/elementwise_sides.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace kiln::ops::elementwise {
 namespace {
@@ -9,6 +10,12 @@ using detail::IterationSpace;
 
 constexpr std::size_t no_axis = max_rank;
 constexpr int good_run_bytes = good_run * sizeof(float);
+constexpr int two_sectors_bytes = 64;
+/// A square as wide as the run across must have this much, or the walk wins: it reads such an input from L2 once for
+/// each step across.
+constexpr int least_square_bytes = 80;
+/// A multiple of any vector's elements.
+constexpr int aligned_steps = chunk_bytes;
 
 /// The axis, of those that are not taken, along which the operand moves least.
 std::size_t fastest_axis(const IterationSpace& space, std::size_t operand, unsigned taken) {
@@ -76,19 +83,18 @@ std::optional<Sides> sides_that_pay(const Job& job) {
   std::size_t first = 0;
   std::optional<std::size_t> leader = dissenter(job, first);
   // An axis that all agree on is still no run if it is short.
-  if (!leader && space.axes[0].size * element_bytes < good_run && space.axes[0].size <= short_run)
+  if (!leader && space.axes[0].size * element_bytes < two_sectors_bytes && space.axes[0].size <= short_run)
     leader = dissenter(job, ++first);
   if (!leader) return std::nullopt;
   const Sides sides{job, *leader, first};
   if (sides.along * sides.inner < short_run) return std::nullopt;
-  // The walk reads such an input from L2 once for each step across, which beats so thin a tile.
   const std::int64_t run_across = sides.across * sides.inner;
-  if (run_across < short_run && run_across * run_across * element_bytes < 80) return std::nullopt;
+  if (run_across < short_run && run_across * run_across * element_bytes < least_square_bytes) return std::nullopt;
   return sides;
 }
 
 int fitted(std::int64_t size, int most, int unit) {
-  if (size > 4 * std::int64_t{most}) return most >= 32 ? most & -16 : most;
+  if (size > 4 * std::int64_t{most}) return most >= 2 * aligned_steps ? most & -aligned_steps : most;
   return rounded_up(ceil_div(size, ceil_div(size, most)), unit);
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdlib>
-
 #include "ops/elementwise_plan.hpp"
 
 // What both kinds of tile have in common on the host.
@@ -61,6 +59,7 @@ void append_axes(Launch& launch, const Job& job, const Sides& sides);
 
 // Each returns false, with the launch untouched, if its kernel does not suit the job.
 
+/// Where the operands have no aligned vectors, it tries skewed tiles first.
 [[nodiscard]] bool plan_tiles(const Job& job, const Sides& sides, Launch& launch);
 [[nodiscard]] bool plan_skewed_tiles(const Job& job, const Sides& sides, Launch& launch);
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 
 #include "ops/elementwise_sides.hpp"
 
@@ -7,7 +6,7 @@ namespace kiln::ops::elementwise {
 namespace {
 
 /// Shared memory has this many places for a chunk, side by side.
-constexpr int lanes_in_row = 8;
+constexpr int chunks_in_banks = 8;
 /// What a tile has of each of two inputs. More inputs share as much.
 constexpr int tile_vectors = 1024;
 constexpr int most_steps_along = 512;
@@ -15,6 +14,7 @@ constexpr int most_steps_along = 512;
 constexpr int long_run_chunks = 5;
 /// With fewer, tiles this large would leave multiprocessors idle.
 constexpr std::int64_t least_elements = 1 << 21;
+static_assert(max_shared_bytes <= 1 << 16, "tops have 16 bits");
 
 using Accesses = std::array<Access, detail::max_operands>;
 
@@ -54,34 +54,43 @@ std::optional<Accesses> accesses_for(const Job& job, const Sides& sides, int wid
 }
 
 /// The bits that can be set in the number of a row's first element within its sector of the first output.
-int skew_mask_for(const Job& job, const Sides& sides, int sector) {
-  std::int64_t skews = job.slots[0].first_element() | sector;
+int skew_mask_for(const Job& job, const Sides& sides, int sector_elements) {
+  std::int64_t skews = job.slots[0].first_element() | sector_elements;
   for (std::size_t index = sides.along_axes; index < sides.count; ++index)
     skews |= job.space.axes[sides.order[index]].strides[0];
-  return sector - static_cast<int>(skews & -skews);
+  return sector_elements - static_cast<int>(skews & -skews);
 }
 
 /// A tile, and the shared memory for it.
 struct Shape {
-  Shape(const Job& job, const Sides& sides, const Accesses& accesses, int width) {
-    const int inner = static_cast<int>(sides.inner);
-    const int sector = 2 * width;
-    skew_mask = skew_mask_for(job, sides, sector);
+  Shape(const Job& job, const Sides& sides, const Accesses& accesses, int vector_width)
+      : inner{static_cast<int>(sides.inner)}, width{vector_width} {
+    choose_extent(job, sides);
+    choose_lanes();
+    lay_out_planes(job, accesses);
+  }
+
+  void choose_extent(const Job& job, const Sides& sides) {
+    const int sector_elements = 2 * width;
+    skew_mask = skew_mask_for(job, sides, sector_elements);
     extent.halo = static_cast<int>(ceil_div(skew_mask, inner));
-
-    const auto inputs = std::span{job.slots}.subspan(job.output_count);
-    const auto planes =
-        static_cast<int>(std::max<std::ptrdiff_t>(std::ranges::count(inputs, true, &Slot::is_tensor), 2));
-    const int area = 2 * tile_vectors / planes * width / inner;
-    const int least_along = std::max(lanes_in_row * width / inner, sector);
+    const auto inputs = std::ranges::count(job.slots.subspan(job.output_count), true, &Slot::is_tensor);
+    const int area = 2 * tile_vectors / std::max(static_cast<int>(inputs), 2) * width / inner;
+    const int least_along = std::max(chunks_in_banks * width / inner, sector_elements);
     extent.across = fitted(sides.across, std::max(area / least_along, 1), 1);
-    const int strip = inner == 1 ? lanes_in_row * width : sector;
+    const int strip = inner == 1 ? chunks_in_banks * width : sector_elements;
     extent.along = fitted(sides.along + extent.halo,
-                          std::max(std::min(area / extent.across, most_steps_along) & -strip, strip), sector);
-    vectors = extent.along * inner / width;
-    while (vectors % lanes != 0) lanes -= 2;
-    if (lanes < 6 && vectors < 2 * lanes_in_row) lanes = vectors;
+                          std::max(std::min(area / extent.across, most_steps_along) & -strip, strip), sector_elements);
+    row_vectors = extent.along * inner / width;
+  }
 
+  /// Lanes share a row evenly and in whole sectors. Where few would, a short row gets a lane for each vector.
+  void choose_lanes() {
+    while (row_vectors % lanes != 0) lanes -= 2;
+    if (lanes <= chunks_in_banks / 2 && row_vectors < 2 * chunks_in_banks) lanes = row_vectors;
+  }
+
+  void lay_out_planes(const Job& job, const Accesses& accesses) {
     const int element_bytes = chunk_bytes / width;
     const int steps = extent.along + extent.halo;
     chunks = static_cast<int>(ceil_div((extent.across * inner - 1) * element_bytes + chunk_bytes, chunk_bytes));
@@ -90,19 +99,20 @@ struct Shape {
     for (std::size_t operand = 0; operand < job.slots.size(); ++operand) {
       plane_starts[operand] = bytes;
       if (operand < job.output_count || accesses[operand] == scalar) continue;
-      bytes += accesses[operand] == transposed ? tops_bytes + steps * pitch + steps / width * chunk_bytes
-                                               : extent.across * vectors * (width << job.slots[operand].log2_bytes);
+      bytes += accesses[operand] == transposed ? tops_bytes + run_start(steps, pitch, width, inner > 1)
+                                               : extent.across * row_vectors * (width << job.slots[operand].log2_bytes);
     }
   }
 
+  int inner;
+  int width;
   Extent extent{};
-  int skew_mask;
-  /// In a row.
-  int vectors;
-  int lanes = lanes_in_row;
-  int chunks;
-  int pitch;
-  int tops_bytes;
+  int skew_mask = 0;
+  int row_vectors = 0;
+  int lanes = chunks_in_banks;
+  int chunks = 0;
+  int pitch = 0;
+  int tops_bytes = 0;
   std::array<int, detail::max_operands> plane_starts{};
   int bytes = 0;
 };
@@ -114,8 +124,8 @@ void append_skewed(Launch& launch, const Job& job, const Sides& sides, const Sha
                                    .skew_mask = shape.skew_mask,
                                    .lanes = divisor_for<Index>(shape.lanes),
                                    .lines = max_threads / shape.lanes,
-                                   .rows = divisor_for<Index>(shape.extent.across),
-                                   .all_lines = shape.vectors / shape.lanes * shape.extent.across,
+                                   .tile_rows = divisor_for<Index>(shape.extent.across),
+                                   .all_lines = shape.row_vectors / shape.lanes * shape.extent.across,
                                    .chunks = divisor_for<Index>(shape.chunks),
                                    .chunk_lines = max_threads / shape.chunks,
                                    .keeps_in_l1 = shape.chunks < long_run_chunks,
@@ -131,6 +141,7 @@ bool plan_skewed_tiles(const Job& job, const Sides& sides, Launch& launch) {
   const int width = job.vector_width();
   // Wider elements keep memory as busy one by one.
   if (job.element_bytes() > 2 || job.space.count < least_elements) return false;
+  // The kernel treats the two ends of a row apart.
   if (sides.along * sides.inner < 2 * std::int64_t{width}) return false;
   const std::optional<Accesses> accesses = accesses_for(job, sides, width);
   if (!accesses) return false;

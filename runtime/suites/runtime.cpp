@@ -216,7 +216,9 @@ std::vector<bench::Row> time_runtime(const std::string& filter, const bench::Swe
       {"hot launch, add, transposed", true, [](const auto& suite) { return suite.hot_add(true); }},
       {"new expression", true, [](const auto& suite) { return suite.new_expression(1024, false); }},
       {"new expression, odd size", true, [](const auto& suite) { return suite.new_expression(1023, false); }},
-      {"new expression, transposed", true, [](const auto& suite) { return suite.new_expression(1024, true); }}};
+      {"new expression, transposed", true, [](const auto& suite) { return suite.new_expression(1024, true); }},
+      {"new expression, transposed, odd size", true,
+       [](const auto& suite) { return suite.new_expression(2047, true); }}};
   std::erase_if(cases, [&](const RuntimeCase& one) {
     return !detail::contains(one.name, filter) || (one.needs_gpu && device_count() == 0);
   });

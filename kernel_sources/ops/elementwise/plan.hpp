@@ -6,6 +6,12 @@
 // a Divisor and each operand's stride. Recordings hold the kernels' template arguments, so a kernel gets a new name
 // whenever their meaning changes.
 
+#ifdef __CUDACC__
+#define KILN_HOST_DEVICE __host__ __device__
+#else
+#define KILN_HOST_DEVICE
+#endif
+
 namespace kiln::ops::elementwise {
 
 inline constexpr int max_axes = 8;
@@ -119,7 +125,7 @@ struct SkewedShape {
   Divisor<Index> lanes;
   /// In a block.
   Index lines;
-  Divisor<Index> rows;
+  Divisor<Index> tile_rows;
   /// In a tile.
   Index all_lines;
   /// Around a transposed input's run, and the runs that a block fetches at once.
@@ -132,6 +138,12 @@ struct SkewedShape {
   Index tops_bytes;
 };
 
+/// Where a transposed input's plane has a step's run, after its tops. Without an inner axis, a gap after each vector's
+/// worth of steps puts neighbouring threads on other banks.
+KILN_HOST_DEVICE constexpr int run_start(int step, int pitch, int width, bool has_inner) {
+  return step * pitch + static_cast<int>(has_inner ? 0U : static_cast<unsigned>(step) / width * chunk_bytes);
+}
+
 template <class Index, int Count>
 struct SkewedHeader {
   Tiling<Index> tiling;
@@ -140,3 +152,5 @@ struct SkewedHeader {
 };
 
 }  // namespace kiln::ops::elementwise
+
+#undef KILN_HOST_DEVICE

@@ -6,7 +6,7 @@
 // where a sector of the outputs starts, so the tile's edges are ragged, and the transposed inputs need a halo. Those
 // are fetched in aligned chunks around their runs, and picked from shared memory element by element.
 //
-// A column counts the elements along, from the start of the halo. A place counts them from the start of its row.
+// A column counts the elements along, from the start of the halo. `in_row` counts them from the start of their row.
 
 namespace kiln::ops::elementwise {
 
@@ -86,9 +86,9 @@ struct SkewedTile {
 #pragma unroll 1
     for (; line < shape.all_lines; line += shape.lines) {
       Index strip = line;
-      const int row = divide(strip, shape.rows);
-      const int place = (strip * shape.lanes.size + lane) * Width;
-      if (row < site.across.count) visit(row, place, first_column(row) + place);
+      const int row = divide(strip, shape.tile_rows);
+      const int in_row = (strip * shape.lanes.size + lane) * Width;
+      if (row < site.across.count) visit(row, in_row, first_column(row) + in_row);
     }
   }
 
@@ -108,23 +108,22 @@ struct SkewedTile {
 #pragma unroll 1
       for (int step = line + (begin > 0 ? shape.halo : 0); step < site.along.count; step += shape.chunk_lines) {
         const auto address = first + static_cast<long long>(site.along.places[step].of[Operand::position]) * size;
-        const int skew = address % chunk_bytes;
-        // A gap after each vector's worth of steps puts neighbouring threads on other banks.
-        const int to = shape.tops_bytes + step * shape.pitch + (HasInner ? 0U : step) / Width * chunk_bytes + byte;
-        if (rest_of_run + skew > 0) {
+        const int lead = address % chunk_bytes;
+        const int to = shape.tops_bytes + run_start(step, shape.pitch, Width, HasInner) + byte;
+        if (rest_of_run + lead > 0) {
           fetch<chunk_bytes>(plane<Operand, char>() + to, reinterpret_cast<const void*>(address & -chunk_bytes),
-                             rest_of_run + skew, shape.keeps_in_l1);
+                             rest_of_run + lead, shape.keeps_in_l1);
         }
-        if (byte == 0) plane<Operand, unsigned short>()[step] = to + skew;
+        if (byte == 0) plane<Operand, unsigned short>()[step] = to + lead;
       }
     }
   }
 
   template <class Operand>
-  __device__ void fetch_vector(int row, int place, int column) const {
+  __device__ void fetch_vector(int row, int in_row, int column) const {
     if constexpr (Operand::is_read && Operand::access == rows) {
       constexpr int size = sizeof(typename Operand::Element);
-      fetch<Width * size>(reinterpret_cast<char*>(plane<Operand>() + row * row_length + place),
+      fetch<Width * size>(reinterpret_cast<char*>(plane<Operand>() + row * row_length + in_row),
                           Operand::address(plan, offset<Operand>(row, column)), (end - column) * size, false);
     }
   }
@@ -142,7 +141,7 @@ struct SkewedTile {
   }
 
   template <class Operand>
-  __device__ Operand load(const Tops<Operand>& tops, int row, int place) const {
+  __device__ Operand load(const Tops<Operand>& tops, int row, int in_row) const {
     Operand operand;
     if constexpr (Operand::access == transposed) {
       const char* level = reinterpret_cast<const char*>(plane<Operand>() + row * inner);
@@ -150,7 +149,7 @@ struct SkewedTile {
       for (int i = 0; i < Operand::width; ++i)
         operand.elements[i] = *reinterpret_cast<const typename Operand::Element*>(level + tops.of[i]);
     } else if constexpr (Operand::is_read) {
-      operand.elements = load_vector<Operand::width>(plane<Operand>() + row * row_length + place);
+      operand.elements = load_vector<Operand::width>(plane<Operand>() + row * row_length + in_row);
     }
     return operand;
   }
@@ -164,17 +163,17 @@ struct SkewedTile {
   template <class... Operands>
   __device__ void run_vectors(Tops<Operands>... tops) const {
     (fetch_runs<Operands>(), ...);
-    for_own_vectors([&](int row, int place, int column) {
-      if (column + Width > begin && column < end) (fetch_vector<Operands>(row, place, column), ...);
+    for_own_vectors([&](int row, int in_row, int column) {
+      if (column + Width > begin && column < end) (fetch_vector<Operands>(row, in_row, column), ...);
     });
     await_fetches();
     __syncthreads();
     // A thread's rows are mostly shifted alike.
     int aimed_at = -1;
-    for_own_vectors([&](int row, int place, int column) {
+    for_own_vectors([&](int row, int in_row, int column) {
       if (!is_whole(column)) return;
       if (column != aimed_at) (aim(tops, aimed_at = column), ...);
-      finish<Width>(row, column, load(tops, row, place)...);
+      finish<Width>(row, column, load(tops, row, in_row)...);
     });
   }
 
@@ -190,14 +189,15 @@ struct SkewedTile {
     (aim(tops, column), ...);
 #pragma unroll 1
     for (int row = threadIdx.x / Width >> has_both; row < site.across.count; row += max_threads / Width >> has_both) {
-      const int place = column - first_column(row);
-      if (place >= 0 && place < row_length && !is_whole(column - place % Width))
-        finish<1>(row, column, load(tops, row, place)...);
+      const int in_row = column - first_column(row);
+      if (in_row >= 0 && in_row < row_length && !is_whole(column - in_row % Width))
+        finish<1>(row, column, load(tops, row, in_row)...);
     }
   }
 };
 
-/// Its template arguments are those of `tile`, but for `HasInner`: that axis 0 has more than one element.
+/// Its template arguments are those of `tile`, but `Count` is unused, and `HasInner` says that axis 0 has more than one
+/// element.
 template <int Common, int Width, int IsWide, int Axes, int Count, int HasInner, int... Codes>
 __global__ void __launch_bounds__(max_threads, IsWide)
     skewed(const __grid_constant__
