@@ -71,6 +71,10 @@ Sides::Sides(const Job& job, std::size_t leader, std::size_t first) : inner{firs
   }
 }
 
+void Sides::widen(const Job& job, std::int64_t elements) {
+  while (side_axes < count && inner * along * across < elements) across *= job.space.axes[order[side_axes++]].size;
+}
+
 std::optional<Sides> sides_that_pay(const Job& job) {
   // With more, a thread's rows would not fit in its registers.
   constexpr std::ptrdiff_t most_tensors = 8;

@@ -18,6 +18,9 @@ struct Sides {
   [[nodiscard]] std::size_t first_along() const { return order[0]; }
   [[nodiscard]] std::size_t first_across() const { return order[along_axes]; }
 
+  /// Adds further axes across, until the sides span so many elements or no axis is left.
+  void widen(const Job& job, std::int64_t elements);
+
   std::int64_t inner;
   std::int64_t along = 1;
   std::int64_t across = 1;
@@ -60,7 +63,7 @@ void append_axes(Launch& launch, const Job& job, const Sides& sides);
 // Each returns false, with the launch untouched, if its kernel does not suit the job.
 
 /// Where the operands have no aligned vectors, it tries skewed tiles first.
-[[nodiscard]] bool plan_tiles(const Job& job, const Sides& sides, Launch& launch);
+[[nodiscard]] bool plan_tiles(const Job& job, Sides sides, Launch& launch);
 [[nodiscard]] bool plan_skewed_tiles(const Job& job, const Sides& sides, Launch& launch);
 
 }  // namespace kiln::ops::elementwise

@@ -141,8 +141,8 @@ bool plan_skewed_tiles(const Job& job, const Sides& sides, Launch& launch) {
   const int width = job.vector_width();
   // Wider elements keep memory as busy one by one.
   if (job.element_bytes() > 2 || job.space.count < least_elements) return false;
-  // The kernel treats the two ends of a row apart.
-  if (sides.along * sides.inner < 2 * std::int64_t{width}) return false;
+  // The ends of a row go element by element, and are too much of a shorter one.
+  if (sides.along * sides.inner < std::int64_t{chunks_in_banks} * width) return false;
   const std::optional<Accesses> accesses = accesses_for(job, sides, width);
   if (!accesses) return false;
   const Shape shape{job, sides, *accesses, width};

@@ -6,6 +6,8 @@
 namespace kiln::ops::elementwise {
 namespace {
 
+int rows_per_thread(int width) { return width > 1 ? 4 : 16; }
+
 /// As large a tile as the block's threads cover in both directions.
 struct Shape {
   Shape(const Sides& sides, int vector_width) : inner{static_cast<int>(sides.inner)}, width{vector_width} {
@@ -32,8 +34,7 @@ struct Shape {
 
   int inner;
   int width;
-  /// For each thread.
-  int rows = width > 1 ? 4 : 16;
+  int rows = rows_per_thread(width);
   Extent extent{};
 };
 
@@ -46,7 +47,7 @@ void append_tiles(Launch& launch, const Job& job, const Sides& sides, const Exte
 
 }  // namespace
 
-bool plan_tiles(const Job& job, const Sides& sides, Launch& launch) {
+bool plan_tiles(const Job& job, Sides sides, Launch& launch) {
   const int full_width = job.vector_width();
   std::array<int, detail::max_operands> accesses{};
   int planes = 0;
@@ -63,7 +64,10 @@ bool plan_tiles(const Job& job, const Sides& sides, Launch& launch) {
   }
   if (!has_vectors && plan_skewed_tiles(job, sides, launch)) return true;
 
-  const Shape shape{sides, has_vectors ? full_width : 1};
+  const int width = has_vectors ? full_width : 1;
+  // A batch of small matrices would leave most of each block idle.
+  sides.widen(job, max_threads * rows_per_thread(width) * width / 2);
+  const Shape shape{sides, width};
   const Extent& extent = shape.extent;
   // An odd number of vectors, against bank conflicts.
   const int pitch = extent.across | shape.width;

@@ -92,7 +92,7 @@ void check_ragged_transposes() {
     };
     check({1537, 1471}, {1, 0}, 0);
     check({1536, 1472}, {1, 0}, 5);
-    check({60'001, 37}, {1, 0}, 0);
+    check({16'001, 137}, {1, 0}, 0);
     check({13, 170'001}, {1, 0}, 1);
     check({17, 7000, 19}, {2, 1, 0}, 0);
     check({5, 67, 6601}, {0, 2, 1}, 0);
@@ -159,6 +159,11 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise add is right on transposes of each ki
     }
     const Strided image{{300, 400, 3}, {1200, 3, 1}};
     check_add(dtype, image, image, {image.shape, {3, 900, 1}}, dtype);
+    for (const auto [m, n] : {std::array{25, 55}, {32, 16}}) {
+      const Strided batch{{701, m, n}, {m * n, n, 1}};
+      check_add(dtype, batch, batch, {batch.shape, {m * n, 1, m}}, dtype);
+      check_add(dtype, batch, batch, {{m, n}, {1, m}}, dtype);
+    }
   }
 }
 

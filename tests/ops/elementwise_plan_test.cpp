@@ -85,6 +85,15 @@ TEST_CASE("the planner skews the tiles of large transposes whose narrow elements
   CHECK(kind_for(4096, DType::bfloat16) == Kind::tile);
   CHECK(kind_for(4095, DType::float32) == Kind::tile);
   CHECK(kind_for(99, DType::bfloat16) == Kind::walk);
+  const Strided short_rows{{60'001, 49}, {49, 1}};
+  CHECK(planned({short_rows, short_rows, {short_rows.shape, {1, 60'001}}}, DType::int8).kind == Kind::tile);
+}
+
+TEST_CASE("the planner's tiles take several matrices of a batch where one is small") {
+  const Strided batch{{1000, 25, 55}, {1375, 55, 1}};
+  const Launch launch = planned({batch, batch, {{25, 55}, {1, 25}}});
+  REQUIRE(launch.kind == Kind::tile);
+  CHECK(launch.blocks < 500);
 }
 
 TEST_CASE("the planner takes 64-bit indices only for numbers or offsets near 2^31") {
