@@ -73,6 +73,7 @@ set(kiln_loading_sources
   runtime/compile/signature.cpp
   runtime/cache/budget.cpp
   runtime/cache/cached_compile.cpp
+  runtime/cache/choices.cpp
   runtime/cache/difference.cpp
   runtime/cache/disk_cache.cpp
   runtime/cache/entry.cpp
@@ -102,6 +103,7 @@ kiln_add_library(kiln kiln
   runtime/launch/buffer.cpp
   runtime/launch/context.cpp
   runtime/launch/function.cpp
+  runtime/launch/in_threads.cpp
   runtime/launch/program.cpp
   runtime/launch/scratch.cpp
   runtime/launch/stream.cpp
@@ -198,7 +200,13 @@ kiln_add_library(kiln_bench bench
   runtime/bench/tables.cpp
   runtime/bench/timing.cpp
   runtime/bench/trace_sampler.cpp
-  runtime/cuda/cupti.cpp)
+  runtime/cuda/cupti.cpp
+  runtime/tune/chooser.cpp
+  runtime/tune/contest.cpp
+  runtime/tune/descriptions.cpp
+  runtime/tune/race.cpp
+  runtime/tune/tuner.cpp
+  runtime/tune/undo.cpp)
 kiln_embed(kiln_bench bench/elements.cu bench/instruments.cu bench/strided.hpp)
 set_source_files_properties(runtime/bench/report.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_bench PUBLIC kiln)

@@ -6,6 +6,7 @@ endfunction()
 
 kiln_add_benchmark(cache_scaling)
 kiln_add_benchmark(heavy_headers)
+kiln_add_benchmark(soak)
 
 if(KILN_BUILD_COMMAND)
   kiln_add_benchmark(precompile)

@@ -54,7 +54,8 @@ kiln_add_tests(host
   ops/selection_plan_test.cpp
   ops/selection_reference_test.cpp
   tools/manifest_test.cpp
-  tools/precompile_test.cpp)
+  tools/precompile_test.cpp
+  tune/race_test.cpp)
 target_link_libraries(host_tests PRIVATE kiln::bench)
 
 # Linked under the driver's name, it is what Kiln then gets when it opens libcuda.so.1.
@@ -76,8 +77,10 @@ kiln_add_tests(fake_driver
   ops/gemv_test.cpp
   ops/maximum_path_test.cpp
   ops/selection_test.cpp
-  ops/timestep_embedding_test.cpp)
-target_link_libraries(fake_driver_tests PRIVATE fake_driver)
+  ops/timestep_embedding_test.cpp
+  tune/stored_choices_test.cpp
+  tune/tuner_test.cpp)
+target_link_libraries(fake_driver_tests PRIVATE fake_driver kiln::bench)
 
 kiln_add_tests(gpu
   launch/host_program_gpu_test.cpp
@@ -96,7 +99,7 @@ target_link_libraries(gpu_tests PRIVATE kiln::bench "${kiln_cudart}")
 set_source_files_properties(ops/selection_gpu_test.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 # Another test's kernels would be in these ones' times.
-add_executable(timer_tests bench/profile_gpu_test.cpp bench/timing_gpu_test.cpp)
+add_executable(timer_tests bench/profile_gpu_test.cpp bench/timing_gpu_test.cpp tune/tuner_gpu_test.cpp)
 target_link_libraries(timer_tests PRIVATE test_support kiln::bench "${kiln_cudart}")
 doctest_discover_tests(timer_tests TEST_PREFIX gpu/ PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 TIMEOUT 600 RUN_SERIAL ON)
 
@@ -134,14 +137,14 @@ if(KILN_BUILD_PYTHON)
     set_tests_properties("${label}/pytest ${file}" PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77
                                                                ENVIRONMENT "${python_environment}")
   endfunction()
-  foreach(file package compile launch bench plot)
+  foreach(file package compile launch tuner bench plot)
     kiln_add_pytest(python ${file})
   endforeach()
   kiln_add_pytest(consumer install)
-  foreach(file torch torch_compile cupy elementwise gemv maximum_path selection bench_gpu)
+  foreach(file torch torch_compile cupy elementwise gemv maximum_path selection tuner_gpu bench_gpu)
     kiln_add_pytest(gpu ${file})
   endforeach()
-  set_tests_properties("gpu/pytest bench_gpu" PROPERTIES RUN_SERIAL ON)
+  set_tests_properties("gpu/pytest bench_gpu" "gpu/pytest tuner_gpu" PROPERTIES RUN_SERIAL ON)
 endif()
 
 if(KILN_BUILD_FUZZER)
@@ -168,6 +171,7 @@ if(KILN_BUILD_EXAMPLES)
   kiln_test_example(gpu specialize "0.5 -1 1.5 -2 2.5 -3.*0.5 0 1.5 0 2.5 0")
   kiln_test_example(gpu timestep_embedding "1 1 0 0 0.54 1 0.84 0.01")
   kiln_test_example(gpu tour ": right.*GPU time")
+  kiln_test_example(gpu tuning "goes to.*x is now -2")
 endif()
 
 if(KILN_BUILD_EXAMPLES AND KILN_BUILD_COMMAND)

@@ -11,15 +11,17 @@ import triton
 
 from kiln import bench
 
-from . import elementwise, gemv, maximum_path, median, runtime, timestep_embedding
+from . import elementwise, gemv, maximum_path, median, permutations, runtime, timestep_embedding, tuning
 
 SUITES: dict[str, Callable[[int], Iterator[bench.Row]]] = {
     "runtime": lambda _: runtime.rows(),
     "elementwise": elementwise.rows,
+    "permutations": permutations.rows,
     "gemv": lambda _: gemv.rows(),
     "maximum_path": lambda _: maximum_path.rows(),
     "median": median.rows,
     "timestep_embedding": lambda _: timestep_embedding.rows(),
+    "tuning": lambda _: tuning.rows(),
 }
 
 
@@ -39,7 +41,7 @@ def main() -> int:
     ]
     report = bench.Report(rows, {peer.__name__: peer.__version__ for peer in (torch, cupy, triton)})
     print(report.table(), end="")
-    for line in (*elementwise.summary(rows), *median.summary(rows)):
+    for line in (*elementwise.summary(rows), *permutations.summary(rows), *median.summary(rows)):
         print(line)
     if arguments.json:
         arguments.json.write_text(report.json(), "utf-8")

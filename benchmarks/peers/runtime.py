@@ -27,6 +27,15 @@ def in_new_process(*arguments: str, **environment: str) -> list[float]:
     return [float(value) for value in json.loads(output)]
 
 
+def with_caches_in(folder: str) -> dict[str, str]:
+    # The first turns off the cache of NVRTC's own.
+    return dict.fromkeys(CACHE_VARIABLES, folder) | {
+        "CUDA_CACHE_DISABLE": "1",
+        "KILN_CACHE_PATH": "",
+        "KILN_COMPILE": "allow",
+    }
+
+
 def imports() -> Iterator[bench.Row]:
     for provider in ("kiln", "CuPy", "Triton"):
         script = f"from time import perf_counter as t; s = t(); import {provider.lower()}; print([(t() - s) * 1e6])"
@@ -36,10 +45,7 @@ def imports() -> Iterator[bench.Row]:
 
 def first_launches(provider: str) -> Iterator[bench.Row]:
     with tempfile.TemporaryDirectory() as cache:
-        # The last turns off the cache of NVRTC's own.
-        environment = dict.fromkeys(CACHE_VARIABLES, cache) | {"CUDA_CACHE_DISABLE": "1"}
-        environment |= {"KILN_CACHE_PATH": "", "KILN_COMPILE": "allow"}
-        launch = partial(in_new_process, "-m", launchers.__name__, provider, **environment)
+        launch = partial(in_new_process, "-m", launchers.__name__, provider, **with_caches_in(cache))
         first, *further = launch("6")
         # A peer takes so long that one process tells enough.
         warm = [launch("1")[0] for _ in range(3 if provider == "kiln" else 1)]

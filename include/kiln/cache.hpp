@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,25 @@ struct Counters {
 /// The folder that the settings in force write to. Throws if there is none.
 [[nodiscard]] std::filesystem::path folder();
 
+/// Which of a tuner's candidates was fastest.
+struct StoredChoice {
+  // The question.
+  std::string kernel{};
+  std::string gpu{};
+  std::string key{};
+  /// A hash of them all.
+  std::string candidates{};
+
+  std::string chosen{};
+  /// Its variant of the kernel.
+  std::string variant{};
+  /// Whether it passed a check.
+  bool was_checked = false;
+  std::uint64_t nanoseconds = 0;
+
+  bool operator==(const StoredChoice&) const = default;
+};
+
 struct EntryInfo {
   enum class State : std::uint8_t { whole, damaged, from_later_release };
 
@@ -36,6 +56,8 @@ struct EntryInfo {
   std::string target{};
   std::vector<std::string> options{};
   CudaVersion nvrtc_version{};
+  /// If it holds that in place of a binary.
+  std::optional<StoredChoice> choice{};
 };
 
 /// Reads and checks every entry, and changes nothing. Sorted by source, kernel and target.

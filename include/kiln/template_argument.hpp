@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <type_traits>
+#include <variant>
 
 #include <kiln/dtype.hpp>
 
@@ -24,6 +25,9 @@ class TemplateArgument {
   template <class T>
     requires std::is_enum_v<T>
   constexpr TemplateArgument(T value) : TemplateArgument{static_cast<std::underlying_type_t<T>>(value)} {}
+
+  /// An integer is signed unless it is too large for that.
+  [[nodiscard]] std::variant<DType, bool, std::int64_t, std::uint64_t> value() const;
 
   /// As device code spells it.
   [[nodiscard]] std::string spelling() const;

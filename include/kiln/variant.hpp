@@ -29,6 +29,9 @@ struct Recipe;
 /// Loads it in the context, which is current, unless no cache holds it and it cannot be compiled.
 bool is_available(const Variant& variant, const Context& context);
 Recipe recipe_of(const Variant& variant);
+/// The context is current, and is the one that the launch belongs in.
+void launch_in(const Context& context, const Variant& variant, const LaunchConfig& config,
+               std::span<const Argument> arguments);
 }  // namespace detail
 
 inline constexpr std::size_t max_arguments = 512;
@@ -92,6 +95,8 @@ class Variant {
   friend class detail::Module;
   friend bool detail::is_available(const Variant& variant, const detail::Context& context);
   friend detail::Recipe detail::recipe_of(const Variant& variant);
+  friend void detail::launch_in(const detail::Context& context, const Variant& variant, const LaunchConfig& config,
+                                std::span<const Argument> arguments);
   friend std::vector<Variant> together(const std::vector<Variant>& variants);
 
   Variant(detail::Module& module, std::size_t index) : module_{&module}, index_{index} {}

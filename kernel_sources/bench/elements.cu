@@ -50,8 +50,10 @@ __global__ void fill_random(long long count, T* data, const __grid_constant__ St
 }
 
 template <class T>
-__global__ void gather(long long count, const T* data, const __grid_constant__ Strided layout, T* copy) {
-  for_each_index(count, [&](long long index) { copy[index] = data[offset_of(index, layout)]; });
+__global__ void copy(long long count, T* data, const __grid_constant__ Strided layout, const T* source,
+                     const __grid_constant__ Strided source_layout) {
+  for_each_index(count,
+                 [&](long long index) { data[offset_of(index, layout)] = source[offset_of(index, source_layout)]; });
 }
 
 template <class T>

@@ -6,7 +6,10 @@ from . import _native, bench
 from ._elementwise import Elementwise, add, elementwise, square
 from ._native import (
     ArgumentError,
+    Attempt,
     Binary,
+    Candidate,
+    Choice,
     CompileError,
     CudaError,
     Error,
@@ -14,6 +17,8 @@ from ._native import (
     NotCachedError,
     Program,
     Resources,
+    TunedVariant,
+    Tuner,
     UnavailableError,
     Variant,
     VersionError,
@@ -35,7 +40,10 @@ from ._ops import (
 
 __all__ = [
     "ArgumentError",
+    "Attempt",
     "Binary",
+    "Candidate",
+    "Choice",
     "CompileError",
     "CudaError",
     "Elementwise",
@@ -45,6 +53,8 @@ __all__ = [
     "Program",
     "Resources",
     "Selected",
+    "TunedVariant",
+    "Tuner",
     "UnavailableError",
     "Variant",
     "VersionError",

@@ -1,7 +1,7 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar
 
 _Tensor = TypeVar("_Tensor")
 _File: TypeAlias = str | PathLike[str]
@@ -87,6 +87,53 @@ class Program:
         arch_specific: bool = False,
     ) -> Program: ...
     def kernel(self, name: str) -> Kernel: ...
+
+class Candidate:
+    arguments: tuple[Any, ...]
+    block: tuple[int, int, int]
+    tile: tuple[int, int, int]
+    shared_bytes: int
+    cluster: tuple[int, int, int]
+    def __init__(
+        self, *arguments: object, block: _Dim3, tile: _Dim3 = 1, shared_bytes: SupportsIndex = 0, cluster: _Dim3 = 1
+    ) -> None: ...
+
+class Attempt:
+    candidate: Candidate
+    microseconds: float
+    problem: str
+
+class Choice:
+    kernel: str
+    device: int
+    key: tuple[int, ...]
+    candidate: Candidate
+    origin: Literal["tuned", "stored", "untuned"]
+    attempts: list[Attempt]
+
+class _Tunable:
+    def launch(
+        self,
+        *arguments: object,
+        size: _Dim3,
+        key: SupportsIndex | Sequence[SupportsIndex] | None = None,
+        shared_bytes: SupportsIndex | Callable[[Candidate], SupportsIndex] | None = None,
+        stream: object = None,
+        cooperative: bool = False,
+        programmatic: bool = False,
+        reset: _Work | None = None,
+        check: _Work | None = None,
+    ) -> None: ...
+
+class TunedVariant(_Tunable):
+    expression: str
+
+class Tuner(_Tunable):
+    def __init__(
+        self, kernel: Kernel, candidates: Iterable[Candidate], *, default: Candidate | None = None
+    ) -> None: ...
+    def __call__(self, *template_arguments: object) -> TunedVariant: ...
+    def choices(self) -> list[Choice]: ...
 
 def together(variants: Sequence[Variant]) -> list[Variant]: ...
 def maximum_path(value: _Tensor, /, *in_the_order_of_ops_cpp: object) -> _Tensor | None: ...

@@ -19,18 +19,6 @@ namespace {
 using namespace nb::literals;
 using namespace bench;
 
-/// Timers run without the GIL, since they wait for the GPU and for each other. The caller keeps `callable` alive.
-Work work_of(const char* name, nb::handle callable) {
-  if (callable.is_none()) return {};
-  if (PyCallable_Check(callable.ptr()) == 0) refuse_type(name, "a callable", callable);
-  return [callable] {
-    const nb::gil_scoped_acquire gil;
-    if (!gil) wait_for_exit();
-    callable();
-    if (PyErr_CheckSignals() != 0) throw nb::python_error{};
-  };
-}
-
 std::optional<int> count_from(const char* name, nb::handle value) {
   if (value.is_none()) return std::nullopt;
   return static_cast<int>(std::clamp<std::int64_t>(integer_from(name, value), INT_MIN, INT_MAX));
@@ -59,11 +47,11 @@ void bind_timing(nb::module_& module) {
       [](nb::handle callable, std::string_view mode, bool cold_l2, nb::handle stream, nb::handle reset,
          nb::handle warmups, nb::handle samples, nb::handle calls, std::int64_t duration_us,
          const std::vector<double>& quantiles, const std::string& label) {
-        const Work work = work_of("work", callable);
+        const Work work = work_from("work", callable);
         const TimingOptions options{parse_mode(mode),
                                     cold_l2,
                                     stream_from(stream),
-                                    work_of("reset", reset),
+                                    work_from("reset", reset),
                                     count_from("warmups", warmups),
                                     count_from("samples", samples),
                                     count_from("calls_per_sample", calls),
@@ -110,9 +98,9 @@ void bind_profile(nb::module_& module) {
       [](nb::handle callable, const std::vector<std::string>& patterns, int calls, int warmups, bool allow_several,
          const std::optional<std::filesystem::path>& trace, bool cold_l2, nb::handle stream, nb::handle reset,
          const std::string& label) {
-        const Work work = work_of("work", callable);
+        const Work work = work_from("work", callable);
         const ProfileOptions options{
-            calls, warmups, allow_several, trace.value_or(""), cold_l2, stream_from(stream), work_of("reset", reset),
+            calls, warmups, allow_several, trace.value_or(""), cold_l2, stream_from(stream), work_from("reset", reset),
             label};
         const ReleasedGil others_may_run;
         return profile(work, patterns, options);

@@ -10,6 +10,7 @@ namespace kiln::python {
 namespace nb = nanobind;
 
 void bind_kernels(nb::module_& module);
+void bind_tuner(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_elementwise(nb::module_& module);
 void bind_bench(nb::module_& module);
@@ -38,6 +39,14 @@ class ReleasedGil {
 };
 
 using WithoutGil = nb::call_guard<ReleasedGil>;
+
+/// For a callback from code that runs without it.
+template <class Action>
+auto with_gil(const Action& action) {
+  const nb::gil_scoped_acquire gil;
+  if (!gil) wait_for_exit();
+  return action();
+}
 
 /// For logs, which quote the source, and paths: either can be any bytes.
 [[nodiscard]] nb::object lenient_text(const std::string& bytes);

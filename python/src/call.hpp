@@ -27,6 +27,9 @@ class Call {
   /// For a kernel's pointer parameter.
   [[nodiscard]] Argument pointer(Place place, nb::handle value, const Framework& framework);
 
+  /// With its shape and strides.
+  [[nodiscard]] Tensor view(Place place, nb::handle value, const Framework& framework);
+
   /// For an op, which also refuses what autograd would need a backward pass for.
   [[nodiscard]] Tensor operand(const char* name, nb::handle value, Derivative derivative = Derivative::expected);
 
@@ -65,7 +68,6 @@ class Call {
   [[nodiscard]] const Framework& framework_of(Place place, nb::handle value) const;
   Exported from_capsule(Place place, nb::handle value, const Framework& framework);
   Exported export_tensor(Place place, nb::handle value, const Framework& framework);
-  Tensor view(Place place, nb::handle value, const Framework& framework);
   std::optional<std::pair<nb::object, Tensor>> try_to_allocate(const Tensor& model);
   void join(Place place, nb::handle value, const Framework& framework, int device);
 

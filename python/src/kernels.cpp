@@ -85,7 +85,7 @@ void bind_kernels(nb::module_& module) {
       "A __global__ function or function template. Calling it with dtypes, ints and bools gives a variant.",
       nb::type_slots(kernel_slots()));
 
-  kernel.def("__repr__", [](const KernelObject& self) { return "<kiln.Kernel " + self.kernel().expression() + ">"; });
+  kernel.def("__repr__", [](const KernelObject& self) { return "<kiln.Kernel " + self.family().expression() + ">"; });
 
   nb::class_<Program>(module, "Program", "CUDA C++ source. Making one touches neither CUDA nor the disk.")
       .def(
@@ -106,14 +106,7 @@ void bind_kernels(nb::module_& module) {
           "kernel", [](const Program& self, const std::string& name) { return KernelObject{self.kernel(name)}; },
           "name"_a);
 
-  // They never change, so a model that holds one can be copied.
-  for (const char* name : {"Program", "Kernel", "Variant"}) {
-    const nb::object type = module.attr(name);
-    for (const char* copy : {"__copy__", "__deepcopy__"}) {
-      nb::cpp_function_def([](const nb::object& self, const nb::args& /*memo*/) { return self; }, nb::scope(type),
-                           nb::name(copy), nb::is_method());
-    }
-  }
+  for (const char* name : {"Program", "Kernel", "Variant"}) copy_as_itself(module.attr(name));
 }
 
 }  // namespace kiln::python

@@ -1,21 +1,16 @@
 #pragma once
 
-#include <unordered_map>
-#include <vector>
-
 #include <kiln/program.hpp>
 
-#include "bindings.hpp"
+#include "specializing.hpp"
 
 namespace kiln::python {
 
 struct KernelObject {
-  Kernel kernel;
-  /// The Python object of each variant that was asked for.
-  std::unordered_map<const Variant*, nb::object> variants{};
-  /// The latest call's, since the next one tends to pass the very same objects.
-  std::vector<nb::object> last_arguments{};
-  nb::object last_variant{};
+  [[nodiscard]] static nb::object object_for(const Variant& variant) { return nb::cast(Variant{variant}); }
+
+  Kernel family;
+  KnownVariants known{};
 };
 
 [[nodiscard]] const PyType_Slot* kernel_slots();

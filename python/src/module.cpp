@@ -76,6 +76,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   kiln::python::bind_errors(module);
   kiln::python::bind_process(module);
   kiln::python::bind_kernels(module);
+  kiln::python::bind_tuner(module);
   kiln::python::bind_ops(module);
   kiln::python::bind_elementwise(module);
   kiln::python::bind_bench(module);

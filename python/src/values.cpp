@@ -185,6 +185,17 @@ ops::Operand operand_from(Call& call, const char* name, nb::handle value) {
   return *number;
 }
 
+bench::Work work_from(const char* name, nb::handle callable) {
+  if (callable.is_none()) return {};
+  if (PyCallable_Check(callable.ptr()) == 0) refuse_type(name, "a callable", callable);
+  return [callable] {
+    with_gil([&] {
+      callable();
+      if (PyErr_CheckSignals() != 0) throw nb::python_error{};
+    });
+  };
+}
+
 nb::tuple to_tuple(const Extents& extents) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(extents)));
   if (!tuple.is_valid()) throw nb::python_error{};

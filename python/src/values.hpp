@@ -3,6 +3,7 @@
 #include <string>
 
 #include <kiln/argument.hpp>
+#include <kiln/bench/work.hpp>
 #include <kiln/launch_config.hpp>
 #include <kiln/ops/elementwise.hpp>
 #include <kiln/template_argument.hpp>
@@ -43,6 +44,9 @@ namespace kiln::python {
 
 /// A tensor or a number.
 [[nodiscard]] ops::Operand operand_from(Call& call, const char* name, nb::handle value);
+
+/// For timers, which run without the GIL. None gives no work. The caller keeps `callable` alive.
+[[nodiscard]] bench::Work work_from(const char* name, nb::handle callable);
 
 [[nodiscard]] nb::tuple to_tuple(const Extents& extents);
 

@@ -118,10 +118,26 @@ std::string mismatch(const Tensor& actual, const Tensor& expected, std::optional
                      to_string(position), element_at(actual, position), element_at(expected, position));
 }
 
+void copy(const Tensor& destination, const Tensor& source) {
+  if (destination.dtype() != source.dtype() || destination.shape() != source.shape() || destination.read_only())
+    fail("cannot copy {} to {}{}", to_string(source), destination.read_only() ? "read-only " : "",
+         to_string(destination));
+  if (!destination.is_contiguous() || !source.is_contiguous() || source.size() == 0)
+    return for_elements("copy", destination, source, strided(source));
+  // This compiles nothing.
+  const detail::ContextScope scope{nullptr, destination.device()};
+  synchronize();
+  detail::check(detail::driver().copy(reinterpret_cast<CUdeviceptr>(destination.data()),
+                                      reinterpret_cast<CUdeviceptr>(source.data()),
+                                      static_cast<std::size_t>(source.size()) * size_of(source.dtype()), nullptr),
+                "copy a tensor");
+  synchronize();
+}
+
 Buffer contiguous_copy(const Tensor& tensor) {
-  const Buffer copy{tensor.dtype(), tensor.shape(), tensor.device()};
-  for_elements("gather", tensor, copy);
-  return copy;
+  const Buffer result{tensor.dtype(), tensor.shape(), tensor.device()};
+  copy(result, tensor);
+  return result;
 }
 
 void spoil(const Tensor& tensor, const Tensor& expected) {

@@ -29,6 +29,11 @@ EventTimer::EventTimer(const bench::TimingOptions& options, StreamHandle stream,
   }
 }
 
+void EventTimer::load_instruments() {
+  instrument("gate")().load();
+  instrument("pass")(true, false).load();
+}
+
 void EventTimer::rehearse(const std::function<void()>& enqueue) {
   stage_.prepare(stream_);
   synchronize();

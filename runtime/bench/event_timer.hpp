@@ -17,6 +17,9 @@ class EventTimer {
 
   EventTimer(const bench::TimingOptions& options, StreamHandle stream, Reach reach);
 
+  /// Does now the compiling that the first timer would do.
+  static void load_instruments();
+
   /// Sets the stage, and runs the work with no gate. A first call needs that, since loading a kernel waits for the GPU.
   void rehearse(const std::function<void()>& enqueue);
 

@@ -76,9 +76,8 @@ Entry after_miss(Lookup& lookup, const Settings& chosen) {
 
 }  // namespace
 
-Entry cached_compile(Recipe recipe, const Target& target) {
+Entry cached_compile(Recipe recipe, const Target& target, const Settings& chosen) {
   const Busy busy;
-  const Settings chosen = settings();
   const auto as_given = chosen.record.empty() ? std::nullopt : std::optional{recipe};
   Lookup lookup{std::move(recipe), target, chosen};
   lookup.keep_sources();

@@ -7,7 +7,9 @@ namespace kiln::detail {
 namespace {
 
 constexpr std::string_view magic = "KILNCUBN";
-constexpr std::uint64_t format_version = 1;
+// An entry has the first version that can hold it, so that earlier releases can still share a cache.
+constexpr std::uint64_t binary_version = 1;
+constexpr std::uint64_t choice_version = 2;
 
 void write(ByteWriter& out, const Binary& binary) {
   out.number(static_cast<unsigned>(binary.nvrtc_version.major))
@@ -35,6 +37,16 @@ Binary read_binary(ByteReader& in) {
   return binary;
 }
 
+void write(ByteWriter& out, const cache::StoredChoice& choice) {
+  out.text(choice.chosen).text(choice.variant).number(choice.was_checked ? 1 : 0).number(choice.nanoseconds);
+}
+
+std::optional<cache::StoredChoice> read_choice(ByteReader& in, const std::vector<std::string>& question) {
+  if (question.size() != question_of({}).size()) return std::nullopt;
+  return cache::StoredChoice{question[0], question[1], question[2],      question[3],
+                             in.text(),   in.text(),   in.number() != 0, in.number()};
+}
+
 /// What follows the checksum if that is right, or else nothing.
 std::string_view checked_body(std::string_view bytes) {
   constexpr std::size_t body_offset = magic.size() + sizeof(Digest);
@@ -45,24 +57,34 @@ std::string_view checked_body(std::string_view bytes) {
 
 }  // namespace
 
+std::vector<std::string> question_of(const cache::StoredChoice& choice) {
+  return {choice.kernel, choice.gpu, choice.key, choice.candidates};
+}
+
 std::string serialize(const Entry& entry) {
   ByteWriter body;
-  body.number(format_version);
+  body.number(entry.choice ? choice_version : binary_version);
   write(body, entry.key);
   write(body, entry.binary);
+  if (entry.choice) write(body, *entry.choice);
   return std::string{magic}.append(Digest::of(body.bytes()).view()).append(body.bytes());
 }
 
 std::optional<Entry> deserialize(std::string_view bytes) {
   ByteReader in{checked_body(bytes)};
-  if (in.number() != format_version) return std::nullopt;
+  const std::uint64_t version = in.number();
+  if (version != binary_version && version != choice_version) return std::nullopt;
   Entry entry{read_key(in), read_binary(in)};
-  if (!in.finished() || entry.binary.kernels.size() != entry.key.request.expressions.size()) return std::nullopt;
+  const std::vector<std::string>& expressions = entry.key.request.expressions;
+  if (version == choice_version) entry.choice = read_choice(in, expressions);
+  const bool is_whole =
+      version == choice_version ? entry.choice.has_value() : entry.binary.kernels.size() == expressions.size();
+  if (!in.finished() || !is_whole) return std::nullopt;
   entry.binary.target = entry.key.target;
   return entry;
 }
 
-bool is_from_later_release(std::string_view bytes) { return ByteReader{checked_body(bytes)}.number() > format_version; }
+bool is_from_later_release(std::string_view bytes) { return ByteReader{checked_body(bytes)}.number() > choice_version; }
 
 std::optional<Entry> read_entry(const std::string& file) {
   auto entry = deserialize(read_file(file).value_or(""));

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <kiln/binary.hpp>
+#include <kiln/cache.hpp>
 
 #include "cache/key.hpp"
 
@@ -12,8 +13,13 @@ namespace kiln::detail {
 
 struct Entry {
   Key key;
+  /// Beside a choice, it has no kernels.
   Binary binary;
+  std::optional<cache::StoredChoice> choice{};
 };
+
+/// What a choice's request has in place of kernels.
+[[nodiscard]] std::vector<std::string> question_of(const cache::StoredChoice& choice);
 
 /// The format is in docs/formats.md.
 [[nodiscard]] std::string serialize(const Entry& entry);

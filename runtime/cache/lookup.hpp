@@ -42,9 +42,10 @@ class Lookup {
   [[nodiscard]] Key key();
   [[nodiscard]] Nvrtc& nvrtc() const { return Nvrtc::find(settings_.nvrtc, target_); }
 
- private:
   /// Without a compiler to do better, the writable cache serves as a precompiled one does.
-  bool can_compile();
+  [[nodiscard]] bool can_compile();
+
+ private:
   std::optional<Entry> find_usable(const DiskCache& cache);
   std::vector<std::string> differences_from(const Entry& entry, bool exact);
 

@@ -48,6 +48,10 @@ void for_each_entry(const fs::path& cache, Walk walk, const std::function<void(c
   });
 }
 
+std::vector<std::string> kernels_of(const detail::Entry& entry) {
+  return entry.choice ? std::vector{entry.choice->kernel} : entry.key.request.expressions;
+}
+
 /// Nothing if it was evicted meanwhile.
 std::optional<EntryInfo> inspect(const OwnFile& file) {
   const auto bytes = detail::read_file(file.path);
@@ -63,7 +67,8 @@ std::optional<EntryInfo> inspect(const OwnFile& file) {
   }
   info.state = EntryInfo::State::whole;
   info.source = entry->key.request.name;
-  info.kernels = entry->key.request.expressions;
+  info.kernels = kernels_of(*entry);
+  info.choice = entry->choice;
   info.target = entry->key.target;
   info.options = entry->key.request.options;
   info.nvrtc_version = entry->binary.nvrtc_version;
@@ -81,7 +86,7 @@ std::optional<Explanation> explain_latest(std::vector<OwnFile> files) {
     if (!reasons.empty() && (nearest.empty() || reasons.size() < nearest.size())) nearest = std::move(reasons);
   }
   if (nearest.empty()) return std::nullopt;
-  return Explanation{latest->key.request.name, latest->key.request.expressions, latest->key.target, nearest};
+  return Explanation{latest->key.request.name, kernels_of(*latest), latest->key.target, nearest};
 }
 
 Removal shrink(const fs::path& cache, std::uint64_t bytes, std::uint64_t entries) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -72,25 +73,63 @@ Json describe_op(const Recipe& recipe) {
   return op;
 }
 
-/// Returns false if the variant was there already.
-bool add_variant(Json& items, const Json& program, const Json& variant) {
+Json describe_choice(const RecordedChoice& recorded) {
+  const auto& [target, choice] = recorded;
+  return {{"target", target.name()},   {"kernel", choice.kernel},         {"gpu", choice.gpu},
+          {"key", choice.key},         {"candidates", choice.candidates}, {"chosen", choice.chosen},
+          {"variant", choice.variant}, {"checked", choice.was_checked},   {"nanoseconds", choice.nanoseconds}};
+}
+
+/// The program's item, which is added if need be.
+Json& item_of(Json& items, const Json& program) {
   for (Json& item : items) {
     const auto is_in_item = [&](const auto& field) {
       return item.contains(field.key()) && item[field.key()] == field.value();
     };
     const auto fields = program.items();
-    // NOLINTBEGIN(modernize-use-ranges): these iterators do not meet the concepts of ranges
-    if (item.size() != program.size() + 1 || !std::all_of(fields.begin(), fields.end(), is_in_item)) continue;
-    Json& variants = item.at("variants");
-    if (std::find(variants.begin(), variants.end(), variant) != variants.end()) return false;
-    // NOLINTEND(modernize-use-ranges)
-    variants.push_back(variant);
-    return true;
+    if (item.size() == program.size() + 1 + item.count("choices") &&
+        std::all_of(fields.begin(), fields.end(), is_in_item)) {  // NOLINT(modernize-use-ranges): it is no range
+      return item;
+    }
   }
   items.push_back(program);
-  items.back()["variants"] = Json::array({variant});
+  items.back()["variants"] = Json::array();
+  return items.back();
+}
+
+/// Puts the value in the list, in place of any that `is_same` finds. Returns false if that changes nothing.
+template <class IsSame>
+bool put(Json& list, const Json& value, const IsSame& is_same) {
+  for (Json& known : list) {
+    if (is_same(known)) return std::exchange(known, value) != value;
+  }
+  list.push_back(value);
   return true;
 }
+
+/// What one call adds.
+struct Addition {
+  const char* section;
+  Json program;
+  Json variant;
+  Json texts;
+  /// Null if there is none.
+  Json choice;
+
+  /// Returns false if all was there already.
+  bool add_to(Json& manifest) const {
+    Json& item = item_of(manifest[section], program);
+    bool is_new = put(item.at("variants"), variant, [&](const Json& known) { return known == variant; });
+    if (is_new && !texts.empty()) manifest["texts"].update(texts);
+    if (choice.is_null()) return is_new;
+    manifest["version"] = manifest_version;
+    is_new |= put(item["choices"], choice, [&](const Json& known) {
+      return std::ranges::all_of(std::array{"kernel", "gpu", "key", "candidates"},
+                                 [&](const char* field) { return known.at(field) == choice.at(field); });
+    });
+    return is_new;
+  }
+};
 
 /// The recording as this process last saw it, since parsing costs far more than reading.
 struct LastSeen {
@@ -99,8 +138,7 @@ struct LastSeen {
   Json manifest;
 };
 
-void add_to_file(const std::filesystem::path& named, const char* section, const Json& program, const Json& variant,
-                 const Json& texts) {
+void add_to_file(const std::filesystem::path& named, const Addition& addition) {
   static Immortal<LastSeen> instance;
   auto& [mutex, contents, manifest] = instance.value;
   const Lock lock{mutex};
@@ -113,15 +151,15 @@ void add_to_file(const std::filesystem::path& named, const char* section, const 
 
   // Forgotten until the end, in case of a failure on the way.
   if (std::exchange(contents, std::nullopt) != Digest::of(*text)) {
-    manifest =
-        text->empty() ? Json{{"version", manifest_version}, {"recorded", true}} : Json::parse(*text, nullptr, false);
+    manifest = text->empty() ? Json{{"version", first_manifest_version}, {"recorded", true}}
+                             : Json::parse(*text, nullptr, false);
   }
   // Rewriting anything else could lose what someone typed.
-  if (!manifest.is_object() || manifest["recorded"] != true || manifest["version"] != manifest_version) {
+  if (!manifest.is_object() || manifest["recorded"] != true ||
+      (manifest["version"] != first_manifest_version && manifest["version"] != manifest_version)) {
     fail<Error>("it holds something other than a recording by this release, and is left as it is");
   }
-  if (add_variant(manifest[section], program, variant)) {
-    if (!texts.empty()) manifest["texts"].update(texts);
+  if (addition.add_to(manifest)) {
     text = manifest.dump(1) + "\n";
     replace_file(file, *text);
   }
@@ -131,13 +169,13 @@ void add_to_file(const std::filesystem::path& named, const char* section, const 
 }  // namespace
 
 void record(const std::filesystem::path& file, const Recipe& recipe, const std::vector<Dependency>& dependencies,
-            const SearchPath& search_path) try {
+            const SearchPath& search_path, const std::optional<RecordedChoice>& choice) try {
   const bool is_op = recipe.name.starts_with(op_program_prefix);
   Json texts;
   const Json program =
       is_op ? describe_op(recipe) : describe_program(recipe, recorded_files(recipe, dependencies, search_path, texts));
   const Json variant = recipe.expressions.size() == 1 ? Json(recipe.expressions[0]) : Json(recipe.expressions);
-  add_to_file(file, is_op ? "ops" : "kernels", program, variant, texts);
+  add_to_file(file, {is_op ? "ops" : "kernels", program, variant, texts, choice ? describe_choice(*choice) : Json{}});
 } catch (const std::exception& error) {
   warn_once(std::string{"record "} + error.what(),
             fmt::format("cannot record {} in {}: {}", recipe.expressions[0], file.string(), error.what()));

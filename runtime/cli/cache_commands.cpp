@@ -43,7 +43,18 @@ Json to_json(const cache::EntryInfo& entry) {
                  {"options", entry.options},
                  {"nvrtc", nvrtc_version(entry)}});
   }
+  if (const auto& choice = entry.choice) {
+    json["choice"] = {{"gpu", choice->gpu},
+                      {"key", choice->key},
+                      {"chosen", choice->chosen},
+                      {"checked", choice->was_checked},
+                      {"nanoseconds", choice->nanoseconds}};
+  }
   return json;
+}
+
+std::string describe(const cache::StoredChoice& choice) {
+  return fmt::format(" with key {} on {} goes to {}", choice.key, choice.gpu, choice.chosen);
 }
 
 int report(const cache::Removal& removal, const Arguments& arguments) {
@@ -83,7 +94,7 @@ int run_list(const Arguments& arguments) {
                                  ? fmt::format("{:7} NVRTC {}  {}  {}", entry.target, nvrtc_version(entry),
                                                entry.source, fmt::join(entry.kernels, " and "))
                                  : fmt::format("{}: {}", name_of(entry.state), entry.file.string());
-    fmt::print("{} {:8}  {}\n", last_use(entry), entry.bytes, what);
+    fmt::print("{} {:8}  {}{}\n", last_use(entry), entry.bytes, what, entry.choice.transform(describe).value_or(""));
   }
   fmt::print("{} entries, {} bytes, in {}\n", entries.size(), bytes, folder_of(arguments).string());
   return success;

@@ -23,10 +23,15 @@ Variant& Variant::operator=(const Variant& other) {
 
 void Variant::launch_with(const LaunchConfig& config, std::span<const Argument> arguments) const {
   const ContextScope scope{config.stream, detail::common_device(expression(), arguments)};
-  const detail::Function& function = module_->function(index_, scope.context());
-  detail::KernelArguments checked{function.symbol(), arguments};
-  detail::Libraries& libraries = module_->program().libraries();
-  if (!libraries.is_pinned() && detail::is_capturing(config.stream)) libraries.pin();
+  detail::launch_in(scope.context(), *this, config, arguments);
+}
+
+void detail::launch_in(const Context& context, const Variant& variant, const LaunchConfig& config,
+                       std::span<const Argument> arguments) {
+  const Function& function = variant.module_->function(variant.index_, context);
+  KernelArguments checked{function.symbol(), arguments};
+  Libraries& libraries = variant.module_->program().libraries();
+  if (!libraries.is_pinned() && is_capturing(config.stream)) libraries.pin();
   function.launch(config, checked.addresses());
 }
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include <kiln/kiln.hpp>
+#include <kiln/tuner.hpp>
 
 #include "bench/case_loop.hpp"
 #include "core/file.hpp"
@@ -110,6 +111,15 @@ class RuntimeSuite {
     });
   }
 
+  [[nodiscard]] Times hot_tuned_launch() const {
+    const Tuner tuner{scale_rows_, {{.block = dim}, {.block = 2 * dim}}};
+    return beside_bare_launches(true, [&](void* data) {
+      return [&, x = Tensor{data, DType::bfloat16, dim}](CUstream stream) {
+        tuner(x.dtype(), dim, true).launch({.size = 1, .stream = stream}, x, x, 2.0F, 1);
+      };
+    });
+  }
+
   [[nodiscard]] Times hot_embedding() const {
     return beside_bare_launches(true, [](void* data) {
       const Tensor timesteps{data, DType::float32, 1};
@@ -207,6 +217,7 @@ std::vector<bench::Row> time_runtime(const std::string& filter, const bench::Swe
       {"first launch, warm disk", true, [](const auto& /*suite*/) { return RuntimeSuite::first_launch(); }},
       {"hot launch, default stream", true, [](const auto& suite) { return suite.hot_launch(true); }},
       {"hot launch, created stream", true, [](const auto& suite) { return suite.hot_launch(false); }},
+      {"hot launch, tuned", true, &RuntimeSuite::hot_tuned_launch},
       {"hot launch, timestep_embedding", true, &RuntimeSuite::hot_embedding},
       {"planning, contiguous", false,
        [](const auto& /*suite*/) { return RuntimeSuite::planning({512, 512}, {512, 1}); }},

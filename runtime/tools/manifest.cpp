@@ -22,6 +22,11 @@ DType read_dtype(const JsonPlace& value) {
   return value.blame([&] { return parse_dtype(name); });
 }
 
+bool read_flag(const JsonPlace& value) {
+  value.expect(value.json().is_boolean(), "true or false");
+  return value.json().get<bool>();
+}
+
 TemplateArgument read_argument(const JsonPlace& value) {
   const Json& json = value.json();
   if (json.is_boolean()) return json.get<bool>();
@@ -84,10 +89,7 @@ Recipe read_program(const JsonPlace& item, const JsonPlace& manifest, const fs::
   for (auto& [name, text] : read_texts(item.find("headers"))) recipe.headers[name] = std::move(text);
   for (const JsonPlace& option : item.items_at("options")) recipe.options.push_back(option.text());
   for (const JsonPlace& folder : item.items_at("include_dirs")) recipe.include_dirs.emplace_back(folder.text());
-  if (const auto specific = item.find("arch_specific")) {
-    specific->expect(specific->json().is_boolean(), "true or false");
-    recipe.arch_specific = specific->json().get<bool>();
-  }
+  if (const auto specific = item.find("arch_specific")) recipe.arch_specific = read_flag(*specific);
   if (const auto files = item.find("files")) {
     if (!recipe.include_dirs.empty()) item.refuse(R"(give "files" or "include_dirs", not both)");
     read_recorded_files(*files, manifest, recipe);
@@ -129,17 +131,32 @@ std::pair<std::uint64_t, Expressions> read_listed(const JsonPlace& item) {
   return {variants.size(), [variants](std::uint64_t index) { return variants[index]; }};
 }
 
+RecordedChoice read_tuned(const JsonPlace& value, const JsonPlace& item) {
+  value.allow_only({"target", "kernel", "gpu", "key", "candidates", "chosen", "variant", "checked", "nanoseconds"});
+  const auto text = [&](const char* key) { return value.at(key).text(); };
+  const JsonPlace time = value.at("nanoseconds");
+  time.expect(time.json().is_number_unsigned(), "an integer that is not negative");
+  if (!std::ranges::contains(item.items_at("variants"), value.at("variant").json(), &JsonPlace::json))
+    value.at("variant").refuse(R"(it is not among the kernel's "variants")");
+  const std::string target = text("target");
+  return {value.at("target").blame([&] { return Target{target}; }),
+          {text("kernel"), text("gpu"), text("key"), text("candidates"), text("chosen"), text("variant"),
+           read_flag(value.at("checked")), time.json().get<std::uint64_t>()}};
+}
+
 VariantGroup read_kernel(const JsonPlace& item, const JsonPlace& manifest, const fs::path& base,
                          const Headers& for_files) {
-  item.allow_only(
-      {"source", "name", "args", "options", "include_dirs", "headers", "arch_specific", "text", "files", "variants"});
+  item.allow_only({"source", "name", "args", "options", "include_dirs", "headers", "arch_specific", "text", "files",
+                   "variants", "choices"});
   auto [count, expressions] = item.find("variants") ? read_listed(item) : read_product(item);
-  return {count, [program = read_program(item, manifest, base, for_files),
-                  expressions_at = std::move(expressions)](std::uint64_t index) {
-            Recipe recipe = program;
-            recipe.expressions = expressions_at(index);
-            return recipe;
-          }};
+  VariantGroup group{count, [program = read_program(item, manifest, base, for_files),
+                             expressions_at = std::move(expressions)](std::uint64_t index) {
+                       Recipe recipe = program;
+                       recipe.expressions = expressions_at(index);
+                       return recipe;
+                     }};
+  for (const JsonPlace& choice : item.items_at("choices")) group.choices.push_back(read_tuned(choice, item));
+  return group;
 }
 
 VariantGroup group_of(const std::vector<Variant>& variants) {

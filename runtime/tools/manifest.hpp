@@ -9,6 +9,7 @@
 
 #include <kiln/error.hpp>
 
+#include "cache/recording.hpp"
 #include "compile/recipe.hpp"
 
 namespace kiln::detail {
@@ -19,6 +20,8 @@ struct VariantGroup {
   std::function<Recipe(std::uint64_t index)> recipe;
   /// If there is a plainer error than the compiler's for these variants.
   std::function<CompileError(const std::string& expression, const CompileError&)> explain{};
+  /// Each goes with the variant that it names.
+  std::vector<RecordedChoice> choices{};
 };
 
 using Headers = std::map<std::string, std::string>;

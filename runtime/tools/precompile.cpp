@@ -14,6 +14,7 @@
 
 #include "cache/budget.hpp"
 #include "cache/cached_compile.hpp"
+#include "cache/choices.hpp"
 #include "cache/layout.hpp"
 #include "cache/lookup.hpp"
 #include "core/fail.hpp"
@@ -59,6 +60,10 @@ class Work {
     if (!group.explain) return error.what();
     const auto [recipe, target] = (*this)[index];
     return fmt::format("{}: {}", target.name(), group.explain(recipe.expressions.front(), error).what());
+  }
+
+  [[nodiscard]] const std::vector<detail::RecordedChoice>& choices_beside(std::uint64_t index) const {
+    return group_at(index).second.choices;
   }
 
  private:
@@ -113,10 +118,15 @@ void keep_freed_memory() {
 
 detail::JobResult compile_one(const Work& work, std::uint64_t index) try {
   const auto [recipe, target] = work[index];
-  const Binary binary = detail::cached_compile(recipe, target).binary;
-  if (binary.cache_file.empty())
-    return {failed, fmt::format("cannot store {}: {}", describe(recipe, target), last_warning)};
-  return {binary.from_cache ? cached : compiled, {}};
+  const Settings chosen = settings();
+  const detail::Entry entry = detail::cached_compile(recipe, target, chosen);
+  bool is_stored = !entry.binary.cache_file.empty();
+  for (const auto& [tuned_on, choice] : work.choices_beside(index)) {
+    if (recipe.expressions == std::vector{choice.variant} && target.serves(tuned_on))
+      is_stored &= detail::ChoiceLookup{recipe, choice, target, chosen}.store(choice, entry);
+  }
+  if (!is_stored) return {failed, fmt::format("cannot store {}: {}", describe(recipe, target), last_warning)};
+  return {entry.binary.from_cache ? cached : compiled, {}};
 } catch (const CompileError& error) {
   return {failed, work.explain(index, error)};
 } catch (const std::exception& error) {

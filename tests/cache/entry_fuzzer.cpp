@@ -20,8 +20,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const auto entry = deserialize(bytes);
   if (!entry) return 0;
   const auto again = deserialize(serialize(*entry));
-  if (!again || again->key != entry->key || again->binary.kernels != entry->binary.kernels ||
-      entry_path(again->key) != entry_path(entry->key)) {
+  if (!again || again->key != entry->key || again->choice != entry->choice ||
+      again->binary.kernels != entry->binary.kernels || entry_path(again->key) != entry_path(entry->key)) {
     std::abort();
   }
   std::ignore = differences(*entry, {}, describe_place);

@@ -65,7 +65,7 @@ TEST_CASE("malformed entries with a right checksum are refused") {
   const std::string bytes = serialize(sample);
   constexpr std::size_t version_at = 24;
   std::string future = bytes;
-  future[version_at] = 2;
+  future[version_at] = 3;
   CHECK_FALSE(detail::deserialize(resealed(future)));
   CHECK(detail::is_from_later_release(resealed(future)));
   CHECK_FALSE(detail::is_from_later_release(future));

@@ -90,6 +90,14 @@ TEST_CASE_FIXTURE(Command, "kiln cache lists and verifies and prunes and clears"
   CHECK(fs::is_empty(cache));
 }
 
+TEST_CASE_FIXTURE(Command, "kiln cache lists a precompiled choice") {
+  fs::copy(KILN_TEST_DATA "/tune/recording_v2.json", root);
+  REQUIRE(kiln("precompile recording_v2.json --arch sm_90").status == 0);
+  CHECK(kiln("cache list").out.contains("twice<float> with key [1024, 1, 1] on F goes to <2> block 128 tile 256\n"));
+  CHECK(kiln("cache list --json").json().back()["choice"]["chosen"] == "<2> block 128 tile 256");
+  CHECK(kiln("cache verify").status == 0);
+}
+
 TEST_CASE_FIXTURE(Command, "kiln cache explain says what made a variant miss") {
   write_sample_manifest(*this, 1);
   REQUIRE(kiln("precompile sample.json --arch sm_90").status == 0);

@@ -22,6 +22,10 @@ struct CUlib_st {
   int capability = 0;
 };
 
+struct CUevent_st {
+  double microseconds = 0;
+};
+
 namespace fake {
 
 std::atomic<int> libraries_loaded;
@@ -47,6 +51,7 @@ Objects& objects = *new Objects;
 thread_local std::array<CUcontext, 16> stack{};
 thread_local std::size_t top = 0;
 thread_local std::function<void(const Launch&)> launch_observer;
+thread_local double clock = 0;
 
 template <class T>
 T* create(std::deque<T>& kind) {
@@ -141,7 +146,7 @@ void add_devices_and_contexts(kiln::detail::Driver& cuda) {
   cuda.error_name = [](CUresult, const char** name) { return answer(name, "CUDA_ERROR_FAKE"); };
   cuda.error_text = [](CUresult, const char** text) { return answer(text, "the fake driver refused"); };
   cuda.device_count = [](int* count) { return answer(count, int{capabilities.size()}); };
-  cuda.device_name = [](char* name, int, CUdevice) { return answer(name, 'F'); };
+  cuda.device_name = [](char* name, int, CUdevice device) { return answer(name, static_cast<char>('F' + device)); };
   cuda.device_attribute = [](int* value, CUdevice_attribute which, CUdevice device) {
     return answer(value, device_attribute(which, device));
   };
@@ -208,10 +213,29 @@ void add_kernels(kiln::detail::Driver& cuda) {
   cuda.active_clusters = unsupported;
 }
 
-void add_scratch(std::map<std::string_view, void*>& functions) {
-  const auto add = [&](std::string_view symbol, auto function) {
+struct EntryPoints {
+  template <class Function>
+  void operator()(std::string_view symbol, Function function) {
     functions[symbol] = reinterpret_cast<void*>(+function);
-  };
+  }
+
+  std::map<std::string_view, void*> functions;
+};
+
+void add_events(EntryPoints& add) {
+  add("cuEventCreate", [](CUevent* event, unsigned) { return answer(event, new CUevent_st); });
+  add("cuEventDestroy", [](CUevent event) { return delete event, CUDA_SUCCESS; });
+  add("cuEventRecord", [](CUevent event, CUstream) { return answer(&event->microseconds, clock); });
+  add("cuEventElapsedTime", [](float* milliseconds, CUevent start, CUevent end) {
+    return answer(milliseconds, static_cast<float>((end->microseconds - start->microseconds) / 1000));
+  });
+  for (const char* symbol : {"cuStreamWaitEvent", "cuStreamBeginCapture", "cuStreamEndCapture", "cuGraphGetNodes",
+                             "cuGraphDestroy", "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuGraphExecDestroy"}) {
+    add(symbol, [] { return CUDA_ERROR_NOT_SUPPORTED; });
+  }
+}
+
+void add_scratch(EntryPoints& add) {
   add("cuMemHostAlloc",
       [](void** address, std::size_t bytes, unsigned) { return answer(address, std::malloc(bytes)); });
   add("cuMemFreeHost", [](void* address) { return std::free(address), CUDA_SUCCESS; });
@@ -229,14 +253,17 @@ std::map<std::string_view, void*> entry_points() {
   add_streams_and_memory(cuda);
   add_kernels(cuda);
 #define KILN_ENTRY(member, symbol, version) {#symbol, reinterpret_cast<void*>(cuda.member)},
-  std::map<std::string_view, void*> functions{KILN_DRIVER_FUNCTIONS(KILN_ENTRY)};
-  add_scratch(functions);
-  return functions;
+  EntryPoints all{{KILN_DRIVER_FUNCTIONS(KILN_ENTRY)}};
+  add_events(all);
+  add_scratch(all);
+  return all.functions;
 }
 
 }  // namespace
 
 void on_launch(std::function<void(const Launch&)> observer) { launch_observer = std::move(observer); }
+
+void spend(double microseconds) { clock += microseconds; }
 
 CUcontext create_context(int device) {
   CUcontext context = create(objects.contexts);
@@ -255,6 +282,8 @@ extern "C" void fake_on_launch(void (*observer)(const CUlaunchConfig*, int devic
     if (observer != nullptr) observer(&launch.config, launch.context.device, launch.arguments);
   });
 }
+
+extern "C" void fake_spend(double microseconds) { fake::spend(microseconds); }
 
 extern "C" CUstream fake_create_stream(int device) {
   CUcontext context = nullptr;

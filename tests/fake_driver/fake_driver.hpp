@@ -42,6 +42,9 @@ struct Launch {
 /// Sees each launch that the calling thread makes.
 void on_launch(std::function<void(const Launch&)> observer);
 
+/// Moves on the clock that the calling thread's events read, as a kernel would.
+void spend(double microseconds);
+
 CUcontext create_context(int device);
 CUcontext current_context();
 void set_context(CUcontext context);

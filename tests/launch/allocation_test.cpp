@@ -1,6 +1,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <kiln/tuner.hpp>
+
 #include "support/recorder.hpp"
 
 namespace {
@@ -27,9 +29,11 @@ TEST_CASE_FIXTURE(Sandbox, "a hot launch allocates nothing") {
   const Buffer x{DType::float32, 8};
   const Buffer out{DType::float32, {8, 64}};
   const Stream stream;
+  const Tuner tuner{kernel, {{.arguments = {1}}, {.arguments = {2}}}};
   const auto allocations_in_launches = [&] {
     const int before = allocations;
     kernel(x.dtype(), 128).launch({.shared_bytes = 65536, .stream = stream}, x, 2.0, x.size());
+    tuner(x.dtype()).launch({.size = 100, .stream = stream}, x, 2.0, x.size());
     ops::timestep_embedding(out, x);
     ops::timestep_embedding(out.as_strided({8, 63}, {63, 1}), x);
     return allocations - before;

@@ -1,3 +1,4 @@
+import ctypes
 import os
 import subprocess
 import sys
@@ -46,6 +47,15 @@ def torch():
 @pytest.fixture(scope="session")
 def cupy():
     return _on_gpu("cupy")
+
+
+@pytest.fixture(scope="module")
+def driver():
+    if "KILN_FAKE_DRIVER" not in os.environ:
+        pytest.skip("CTest runs this file with the fake driver")
+    library = ctypes.CDLL(os.environ["KILN_FAKE_DRIVER"])
+    library.fake_create_stream.restype = ctypes.c_void_p
+    return library
 
 
 @pytest.fixture

@@ -26,15 +26,6 @@ class Pair(c.Structure):
     _fields_ = (("a", c.c_int), ("b", c.c_float))
 
 
-@pytest.fixture(scope="module")
-def driver():
-    if "KILN_FAKE_DRIVER" not in os.environ:
-        pytest.skip("CTest runs this file with the fake driver")
-    library = c.CDLL(os.environ["KILN_FAKE_DRIVER"])
-    library.fake_create_stream.restype = c.c_void_p
-    return library
-
-
 @pytest.fixture(autouse=True)
 def last(driver):
     """The latest launch, with the first 8 bytes of each of its first `count` arguments."""

@@ -21,7 +21,7 @@ def test_the_stubs_name_what_the_module_has():
         return {name for name in names if not name.startswith("_")}
 
     def members(node):
-        inherited = [name for base in node.bases if base.id == "_Launchable" for name in members(stubs[base.id])]
+        inherited = [name for base in node.bases if base.id.startswith("_") for name in members(stubs[base.id])]
         named = [item for item in node.body if not isinstance(item, ast.Expr)]
         return inherited + [getattr(item, "name", None) or item.target.id for item in named]
 

@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Manifests, "a mistake is named with its place") {
   check_refused(std::string(100'000, '['), {"nested"});
   check_refused(R"({"Kernels": []})", {"unknown key \"Kernels\"", "kernels"});
   check_refused(R"({"ops": [], "ops": []})", {"\"ops\" appears twice"});
-  check_refused(R"({"version": 2, "new": 1})", {"version: ", "update Kiln"});
+  check_refused(R"({"version": 3, "new": 1})", {"version: ", "update Kiln"});
   check_refused(R"({"kernels": [{"name": "k"}]})", {"kernels[0]: ", "\"source\" is missing"});
   check_refused(R"({"kernels": [{"source": "none.cu", "name": "k"}]})", {"kernels[0].source: ", "sub/none.cu"});
   check_refused(R"({"ops": [{"op": "softmax"}]})", {"ops[0].op: ", "softmax", "timestep_embedding"});

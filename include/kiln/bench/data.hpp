@@ -31,6 +31,9 @@ struct Tolerance {
 [[nodiscard]] std::string mismatch(const Tensor& actual, const Tensor& expected,
                                    std::optional<Tolerance> tolerance = {});
 
+/// The two have one dtype and shape, and do not overlap.
+void copy(const Tensor& destination, const Tensor& source);
+
 [[nodiscard]] Buffer contiguous_copy(const Tensor& tensor);
 
 /// Makes every element of `tensor` fail against `expected`, so that a later check proves that it was written.

@@ -1,0 +1,201 @@
+#include "tune/contest.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <kiln/device.hpp>
+
+#include "bench/event_timer.hpp"
+#include "cache/cached_compile.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "cuda/cupti.hpp"
+#include "launch/arguments.hpp"
+#include "launch/function.hpp"
+#include "launch/in_threads.hpp"
+#include "launch/libraries.hpp"
+#include "tune/race.hpp"
+#include "tune/undo.hpp"
+
+namespace kiln::detail {
+namespace {
+
+/// Much of NVRTC's work runs for one thread at a time, so more would only wait.
+constexpr unsigned most_compiling_threads = 8;
+
+/// A variant's code, loaded apart from its program: the losers' is then unloaded, and the winner's variables stay new.
+struct Code {
+  Libraries libraries;
+  const Library* library = nullptr;
+  std::optional<Function> function;
+  std::string problem;
+};
+
+/// Why times taken in this process would say nothing of another, or empty.
+std::string distortion() {
+  if (environment("CUDA_LAUNCH_BLOCKING") == "1") return "CUDA_LAUNCH_BLOCKING is set";
+  if (!environment("NV_SANITIZER_INJECTION_PORT_BASE").empty()) return "compute-sanitizer is attached";
+  return {};
+}
+
+std::string first_error(const CompileError& error) {
+  const std::vector<std::string> lines = split(error.log(), "\n");
+  const auto line = std::ranges::find_if(lines, [](const std::string& text) { return text.contains("error"); });
+  return line != lines.end() ? *line : error.what();
+}
+
+bool is_out_of_memory(const CudaError& error) { return error.code() == CUDA_ERROR_OUT_OF_MEMORY; }
+
+class Contest {
+ public:
+  Contest(const std::vector<Contender>& contenders, const TunedCall& call)
+      : contenders_{contenders}, call_{call}, undo_{call} {
+    for (const Contender& contender : contenders) verdict_.attempts.push_back({contender.candidate});
+  }
+
+  Verdict hold(const std::string& kernel, const Context& context) && {
+    compile(context);
+    keep_if([&](std::size_t index) { return mismatch_of(index); });
+    try {
+      for (const std::size_t index : running_) undo_.prepare_for(function_of(index).symbol());
+    } catch (const CudaError& error) {
+      if (!is_out_of_memory(error)) throw;
+      verdict_.obstacle = "there is no memory to save the tensors in; a reset hook needs none";
+    }
+    if (verdict_.obstacle.empty()) try_all();
+    if (running_.empty()) fail<Error>("no candidate of {} works:{}", kernel, problems());
+    if (!verdict_.obstacle.empty()) verdict_.winner = running_.front();
+    verdict_.entry = code_of(verdict_.winner).library->entry;
+    return std::move(verdict_);
+  }
+
+ private:
+  [[nodiscard]] const Code& code_of(std::size_t index) const {
+    return code_.at(contenders_[index].variant.expression());
+  }
+  [[nodiscard]] const Function& function_of(std::size_t index) const { return *code_of(index).function; }
+
+  /// Drops each contender for which `problem_of` gives one.
+  template <class ProblemOf>
+  void keep_if(const ProblemOf& problem_of) {
+    std::erase_if(running_,
+                  [&](std::size_t index) { return !(verdict_.attempts[index].problem = problem_of(index)).empty(); });
+  }
+
+  void compile(const Context& context) {
+    std::vector<std::function<void()>> jobs{EventTimer::load_instruments};
+    // Only the winner is for shipping.
+    Settings unrecorded = settings();
+    unrecorded.record.clear();
+    for (const Contender& contender : contenders_) {
+      running_.push_back(running_.size());
+      const auto [place, is_new] = code_.try_emplace(contender.variant.expression());
+      if (is_new) jobs.emplace_back([&, &code = place->second] { load(code, contender.variant, unrecorded); });
+    }
+    run_in_threads(context, jobs.size(), most_compiling_threads, [&](std::size_t job) { jobs[job](); });
+    keep_if([&](std::size_t index) { return code_of(index).problem; });
+  }
+
+  static void load(Code& code, const Variant& variant, const Settings& chosen) try {
+    const DeviceInfo& device = device_info();
+    code.library = &code.libraries.load(cached_compile(recipe_of(variant), device.target, chosen));
+    code.function.emplace(code.library->handle, code.library->entry.binary.kernels.front(), device);
+  } catch (const CompileError& error) {
+    code.problem = "it does not compile: " + first_error(error);
+  } catch (const CudaError& error) {
+    code.problem = error.what();
+  }
+
+  [[nodiscard]] std::string mismatch_of(std::size_t index) const try {
+    const KernelArguments checked{function_of(index).symbol(), call_.arguments};
+    return {};
+  } catch (const ArgumentError& error) {
+    return error.what();
+  }
+
+  void launch(std::size_t index, const LaunchConfig& config) const {
+    const Function& function = function_of(index);
+    function.launch(config, KernelArguments{function.symbol(), call_.arguments}.addresses());
+  }
+
+  void try_all() {
+    try {
+      keep_if([&](std::size_t index) { return try_once(index); });
+      verdict_.obstacle = distortion();
+      if (verdict_.obstacle.empty() && !running_.empty()) time_all();
+    } catch (const OtherProfiler& error) {
+      verdict_.obstacle = error.what();
+    } catch (...) {
+      undo_if_possible();
+      throw;
+    }
+    undo_();
+  }
+
+  void undo_if_possible() const try {
+    undo_();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error says more
+  }
+
+  /// Returns what is wrong with it.
+  std::string try_once(std::size_t index) {
+    const Candidate& candidate = contenders_[index].candidate;
+    const LaunchConfig config = call_.config_for(candidate);
+    undo_();
+    try {
+      launch(index, config);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    // A fault ruins the context, so there is no going on.
+    check(driver().synchronize_context(),
+          fmt::format("run the candidate {} of {}", to_string(candidate), contenders_[index].variant.expression()));
+    const std::string fault = call_.config.check ? call_.config.check() : "";
+    return fault.empty() ? fault : "the check rejected it: " + fault;
+  }
+
+  void time_all() {
+    bench::TimingOptions options{.reset = [&] { undo_(); }};
+    std::optional<EventTimer> timer;
+    const auto make_timer = [&] { timer.emplace(options, call_.config.stream, EventTimer::Reach::the_stream); };
+    try {
+      make_timer();
+    } catch (const CudaError& error) {
+      if (!is_out_of_memory(error)) throw;
+      options.cold_l2 = false;
+      make_timer();
+    }
+    const Standings standings = race(running_.size(), [&](std::size_t runner) {
+      const LaunchConfig config = call_.config_for(contenders_[running_[runner]].candidate);
+      return timer->time([&] { launch(running_[runner], config); }).time;
+    });
+    for (std::size_t runner = 0; runner < running_.size(); ++runner)
+      verdict_.attempts[running_[runner]].microseconds = standings.times[runner];
+    verdict_.winner = running_[standings.winner];
+  }
+
+  [[nodiscard]] std::string problems() const {
+    std::string text;
+    for (const Attempt& attempt : verdict_.attempts)
+      text += fmt::format("\n  {}: {}", to_string(attempt.candidate), attempt.problem);
+    return text;
+  }
+
+  const std::vector<Contender>& contenders_;
+  const TunedCall& call_;
+  Undo undo_;
+  /// By expression.
+  std::map<std::string, Code> code_;
+  /// The contenders that nothing is known against.
+  std::vector<std::size_t> running_;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict hold_contest(const std::string& kernel, const std::vector<Contender>& contenders, const TunedCall& call,
+                     const Context& context) {
+  return Contest{contenders, call}.hold(kernel, context);
+}
+
+}  // namespace kiln::detail

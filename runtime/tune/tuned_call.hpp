@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+
+#include <kiln/tuner.hpp>
+
+namespace kiln::detail {
+
+/// One launch of a tuned variant, whichever candidate it goes to.
+struct TunedCall {
+  [[nodiscard]] LaunchConfig config_for(const Candidate& candidate) const {
+    const auto blocks = [&](std::int64_t Dim3::* axis) {
+      const std::int64_t tiles = ceil_div(config.size.*axis, candidate.tile.*axis);
+      const std::int64_t cluster = candidate.cluster.*axis;
+      return cluster == 1 ? tiles : ceil_div(tiles, cluster) * cluster;
+    };
+    return {.grid = {blocks(&Dim3::x), blocks(&Dim3::y), blocks(&Dim3::z)},
+            .block = candidate.block,
+            .shared_bytes = config.shared_bytes ? config.shared_bytes(candidate) : candidate.shared_bytes,
+            .stream = config.stream,
+            .cluster = candidate.cluster,
+            .cooperative = config.cooperative,
+            .programmatic = config.programmatic};
+  }
+
+  const TunedConfig& config;
+  std::span<const Argument> arguments;
+  const TunedVariant::TensorAt& tensor_at;
+};
+
+}  // namespace kiln::detail
