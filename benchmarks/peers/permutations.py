@@ -47,6 +47,6 @@ def summary(all_rows: list[bench.Row]) -> Iterator[str]:
         slowdowns = [row.timing.median / row.floor for row in ours]
         speed_ups = [peer.timing.median / row.timing.median for row, peer in zip(ours, theirs, strict=True)]
         yield (
-            f"permuted {dtype}: {geometric_mean(slowdowns):.2f} times as long as contiguous, and {max(slowdowns):.2f} at "
-            f"most; {geometric_mean(speed_ups):.2f} times as fast as PyTorch, and {min(speed_ups):.2f} at least"
+            f"permuted {dtype}: {geometric_mean(slowdowns):.2f} times as long as contiguous, and {max(slowdowns):.2f} "
+            f"at most; {geometric_mean(speed_ups):.2f} times as fast as PyTorch, and {min(speed_ups):.2f} at least"
         )

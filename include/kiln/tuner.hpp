@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <kiln/bench/timing.hpp>
@@ -51,7 +52,7 @@ struct TunedConfig {
 
   // Only tuning calls these.
 
-  /// Undoes a launch. Without it, Kiln saves and restores each tensor that the kernel can write.
+  /// Undoes all that a launch did. Without it, Kiln saves and restores each tensor that the kernel can write.
   bench::Work reset{};
   /// After one launch of a candidate: what is wrong with the result, or nothing.
   std::function<std::string()> check{};
@@ -90,8 +91,9 @@ class TunedVariant {
   template <class... Args>
   void launch(const TunedConfig& config, const Args&... arguments) const {
     const std::array<Argument, sizeof...(Args)> list{Argument{arguments}...};
-    const std::array<const Tensor*, sizeof...(Args)> tensors{as_tensor(arguments)...};
-    launch_with(config, list, [&](std::size_t index) { return *std::span<const Tensor* const>{tensors}[index]; });
+    const auto tensor_at = [&](std::size_t index) { return tensor_among(index, arguments...); };
+    // By reference, so that nothing is allocated.
+    launch_with(config, list, std::cref(tensor_at));
   }
 
   /// Gives the argument with this index, which is a tensor.
@@ -107,14 +109,14 @@ class TunedVariant {
 
   explicit TunedVariant(detail::TunedState& state) : state_{&state} {}
 
-  template <class T>
-  static const Tensor* as_tensor(const T& value) {
-    if constexpr (std::convertible_to<const T&, const Tensor&>) {
-      return &static_cast<const Tensor&>(value);
-    } else {
-      return nullptr;
+  template <class First, class... Rest>
+  static Tensor tensor_among(std::size_t index, const First& first, const Rest&... rest) {
+    if constexpr (std::convertible_to<const First&, const Tensor&>) {
+      if (index == 0) return first;
     }
+    return tensor_among(index - 1, rest...);
   }
+  [[noreturn]] static Tensor tensor_among(std::size_t /*index*/) { std::unreachable(); }
 
   detail::TunedState* state_;
 };

@@ -38,11 +38,13 @@ class Converted {
 /// The values of a launch's keywords, in the order of their names.
 template <const auto& Names>
 class Keywords {
+  static constexpr auto spellings = Names;  // NOLINT(readability-redundant-parentheses): it sees some here
+
  public:
   Keywords(PyObject* names, PyObject* const* values) {
     static const auto known = [] {
-      std::array<nb::handle, Names.size()> interned;
-      std::ranges::transform(Names, interned.begin(), PyUnicode_InternFromString);
+      std::array<nb::handle, spellings.size()> interned;
+      std::ranges::transform(spellings, interned.begin(), PyUnicode_InternFromString);
       return interned;
     }();
     for (Py_ssize_t i = 0, count = names != nullptr ? Py_SIZE(names) : 0; i < count; ++i) {
@@ -61,14 +63,14 @@ class Keywords {
   /// None counts as left out.
   [[nodiscard]] bool has_value(std::size_t keyword) const { return has(keyword) && !given_[keyword].is_none(); }
   [[nodiscard]] bool flag(std::size_t keyword) const {
-    return has(keyword) && flag_from(Names[keyword], given_[keyword]);
+    return has(keyword) && flag_from(spellings[keyword], given_[keyword]);
   }
   [[nodiscard]] std::optional<StreamHandle> stream(std::size_t keyword) const {
     return has_value(keyword) ? std::optional{stream_from(given_[keyword])} : std::nullopt;
   }
 
  private:
-  std::array<nb::handle, Names.size()> given_;
+  std::array<nb::handle, spellings.size()> given_;
 };
 
 /// Objects that Python code made with __new__ alone hold nothing.

@@ -55,9 +55,11 @@ std::function<Bytes(const Candidate&)> shared_bytes_from(nb::handle value) {
 std::string run_check(nb::handle callable) try {
   const nb::object verdict = callable();
   if (verdict.is_none()) return {};
-  // In C++ a check gives the fault as a text, which here would count as true.
   if (nb::isinstance<nb::str>(verdict)) return nb::cast<std::string>(verdict);
-  return nb::bool_{verdict} ? "" : "it returned False";
+  // Whether a count or a list means right or wrong is anybody's guess.
+  const nb::object flag = nb::hasattr(verdict, "item") ? verdict.attr("item")() : verdict;
+  if (!PyBool_Check(flag.ptr())) refuse_type("the result of check", "a bool, a text or None", flag);
+  return flag.is(Py_True) ? "" : "it returned False";
 } catch (nb::python_error& error) {
   if (!error.matches(PyExc_AssertionError)) throw;
   return nb::repr(error.value()).c_str();

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
 #include <vector>
+
+#include "core/cores.hpp"
 
 namespace kiln::detail {
 
@@ -23,7 +24,7 @@ void run_in_threads(const Context& context, std::size_t jobs, unsigned most_thre
     }
     if (first_failure) std::rethrow_exception(first_failure);
   };
-  std::vector<std::future<void>> threads(std::clamp(std::thread::hardware_concurrency() / 2, 1U, most_threads));
+  std::vector<std::future<void>> threads(std::clamp(static_cast<unsigned>(usable_cores()) / 2, 1U, most_threads));
   for (auto& thread : threads) thread = std::async(std::launch::async, run_some);
   for (auto& thread : threads) thread.get();
 }

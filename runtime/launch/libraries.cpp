@@ -66,6 +66,16 @@ void check_driver_can_load(const Entry& entry) {
 
 }  // namespace
 
+Tensor Library::variable(const std::string& name, DType dtype, int device) const {
+  CUdeviceptr address = 0;
+  std::size_t bytes = 0;
+  check(driver().library_global(&address, &bytes, handle, symbols.variables.at(name).mangled_name.c_str()),
+        "find a variable");
+  if (bytes % size_of(dtype) != 0) fail("{} has {} bytes, which is no whole number of {}", name, bytes, name_of(dtype));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's pointers are integers
+  return {reinterpret_cast<void*>(address), dtype, bytes / size_of(dtype), 1, device};
+}
+
 Libraries::~Libraries() {
   const Driver* cuda = usable_driver.load();
   if (cuda == nullptr || loaded_.empty() || is_pinned()) return;

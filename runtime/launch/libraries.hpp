@@ -4,6 +4,8 @@
 #include <deque>
 #include <mutex>
 
+#include <kiln/tensor.hpp>
+
 #include "cache/entry.hpp"
 #include "cuda/driver.hpp"
 #include "launch/symbols.hpp"
@@ -12,6 +14,9 @@ namespace kiln::detail {
 
 /// A binary that the driver has loaded, for every context.
 struct Library {
+  /// One of its symbols, in the current context, which is on that GPU.
+  [[nodiscard]] Tensor variable(const std::string& name, DType dtype, int device) const;
+
   Entry entry;
   CUlibrary handle = nullptr;
   Symbols symbols;

@@ -1,5 +1,7 @@
 #include "launch/module.hpp"
 
+#include <ranges>
+
 #include "cache/cached_compile.hpp"
 #include "core/busy.hpp"
 #include "core/fail.hpp"
@@ -63,20 +65,13 @@ bool is_available(const Variant& variant, const Context& context) { return varia
 
 Tensor Module::variable(std::string_view name, DType dtype, const Context& context) {
   const Library& library = *instance(context).library;
-  const auto& symbols = library.symbols.variables;
-  const auto symbol = symbols.find(std::string{name});
-  if (symbol == symbols.end()) {
-    std::string names;
-    for (const auto& [known, found] : symbols) names += (names.empty() ? "" : ", ") + known;
-    fail("{} has no variable \"{}\"; it has {}", expressions_.front(), name, names.empty() ? "none" : names);
+  if (!library.symbols.variables.contains(std::string{name})) {
+    fail("{} has no variable \"{}\"; it has {}", expressions_.front(), name,
+         library.symbols.variables.empty()
+             ? "none"
+             : fmt::to_string(fmt::join(std::views::keys(library.symbols.variables), ", ")));
   }
-  CUdeviceptr address = 0;
-  std::size_t bytes = 0;
-  check(driver().library_global(&address, &bytes, library.handle, symbol->second.mangled_name.c_str()),
-        "find a variable");
-  if (bytes % size_of(dtype) != 0) fail("{} has {} bytes, which is no whole number of {}", name, bytes, name_of(dtype));
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's pointers are integers
-  return {reinterpret_cast<void*>(address), dtype, bytes / size_of(dtype), 1, context.device};
+  return library.variable(std::string{name}, dtype, context.device);
 }
 
 }  // namespace kiln::detail

@@ -1,14 +1,12 @@
 #include <kiln/precompile.hpp>
 
 #include <malloc.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <set>
-#include <thread>
 
 #include <kiln/device.hpp>
 
@@ -17,6 +15,7 @@
 #include "cache/choices.hpp"
 #include "cache/layout.hpp"
 #include "cache/lookup.hpp"
+#include "core/cores.hpp"
 #include "core/fail.hpp"
 #include "core/file_lock.hpp"
 #include "tools/manifest.hpp"
@@ -150,14 +149,6 @@ std::filesystem::path create_output_folder(const std::filesystem::path& chosen) 
   return folder;
 }
 
-/// Those that this process may run on, which under a scheduler are fewer than the machine has.
-int usable_cores() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
-             ? CPU_COUNT(&allowed)
-             : static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
 }  // namespace
 
 PrecompileReport precompile(const Selection& selection, const PrecompileOptions& options) {
@@ -186,7 +177,7 @@ PrecompileReport precompile(const Selection& selection, const PrecompileOptions&
     }
     if (options.on_progress) options.on_progress(report);
   };
-  detail::run_in_workers({.workers = options.jobs > 0 ? options.jobs : usable_cores(),
+  detail::run_in_workers({.workers = options.jobs > 0 ? options.jobs : detail::usable_cores(),
                           .jobs = report.total,
                           .start =
                               [&] {

@@ -51,14 +51,27 @@ std::optional<Decision> Chooser::accept(const std::optional<cache::StoredChoice>
   if (call_.config.check && !stored->was_checked && lookup_.can_compile()) return std::nullopt;
   const auto chosen = std::ranges::find(contenders_, stored->chosen,
                                         [](const Contender& contender) { return to_string(contender.candidate); });
-  if (chosen == contenders_.end() || !is_available(chosen->variant, context_)) return std::nullopt;
+  if (chosen == contenders_.end() || !can_launch(*chosen)) return std::nullopt;
   record(*stored);
   return Decision{static_cast<std::size_t>(chosen - contenders_.begin()), Choice::Origin::stored};
+}
+
+bool Chooser::can_launch(const Contender& contender) const try {
+  if (!is_available(contender.variant, context_)) return false;
+  launch_in(context_, contender.variant, call_.dry_run_for(contender.candidate), call_.arguments);
+  return true;
+} catch (const ArgumentError&) {
+  return false;
 }
 
 Decision Chooser::hold_and_store() {
   Verdict verdict = hold_contest(question_.kernel, contenders_, call_, context_);
   const Contender& winner = contenders_[verdict.winner];
+  if (const Attempt& fallback = verdict.attempts.front(); !fallback.problem.empty()) {
+    warn_once("default of " + question_.kernel,
+              fmt::format("the default of {}, which runs where a key cannot be tuned, does not work: {}: {}",
+                          question_.kernel, to_string(fallback.candidate), fallback.problem));
+  }
   if (!verdict.obstacle.empty()) {
     warn_once("untuned", fmt::format("{} is not tuned, since {}", question_.kernel, verdict.obstacle));
     return {verdict.winner, Choice::Origin::untuned, std::move(verdict.attempts)};
@@ -76,10 +89,12 @@ Decision Chooser::hold_and_store() {
 void Chooser::record(const cache::StoredChoice& choice) {
   if (settings_.record.empty()) return;
   lookup_.record(choice);
-  // Other keys and GPUs will go to the default, if it compiles at all.
+  // Other keys and GPUs will go to the default.
   try {
     contenders_.front().variant.compile(device_.target);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  } catch (const Error& error) {
+    warn_once("default of " + question_.kernel,
+              fmt::format("the default of {} is not recorded: {}", question_.kernel, error.what()));
   }
 }
 

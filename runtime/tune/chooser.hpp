@@ -31,6 +31,7 @@ class Chooser {
 
  private:
   std::optional<Decision> accept(const std::optional<cache::StoredChoice>& stored);
+  [[nodiscard]] bool can_launch(const Contender& contender) const;
   Decision hold_and_store();
   void record(const cache::StoredChoice& choice);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include <kiln/bench/data.hpp>
 #include <kiln/device.hpp>
 
 #include "bench/event_timer.hpp"
@@ -32,7 +33,7 @@ struct Code {
 };
 
 /// Why times taken in this process would say nothing of another, or empty.
-std::string distortion() {
+std::string_view distortion() {
   if (environment("CUDA_LAUNCH_BLOCKING") == "1") return "CUDA_LAUNCH_BLOCKING is set";
   if (!environment("NV_SANITIZER_INJECTION_PORT_BASE").empty()) return "compute-sanitizer is attached";
   return {};
@@ -100,6 +101,12 @@ class Contest {
     const DeviceInfo& device = device_info();
     code.library = &code.libraries.load(cached_compile(recipe_of(variant), device.target, chosen));
     code.function.emplace(code.library->handle, code.library->entry.binary.kernels.front(), device);
+    // A program's tables and pointers are as its user filled them.
+    for (const auto& [name, variable] : code.library->symbols.variables) {
+      if (!variable.awaits_writes) continue;
+      const Tensor original = variant.variable(name);
+      bench::copy(code.library->variable(name, original.dtype(), original.device()), original);
+    }
   } catch (const CompileError& error) {
     code.problem = "it does not compile: " + first_error(error);
   } catch (const CudaError& error) {
@@ -107,7 +114,7 @@ class Contest {
   }
 
   [[nodiscard]] std::string mismatch_of(std::size_t index) const try {
-    const KernelArguments checked{function_of(index).symbol(), call_.arguments};
+    launch(index, call_.dry_run_for(contenders_[index].candidate));
     return {};
   } catch (const ArgumentError& error) {
     return error.what();
@@ -132,9 +139,7 @@ class Contest {
     undo_();
   }
 
-  void undo_if_possible() const try {
-    undo_();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error says more
+  void undo_if_possible() try { undo_(); } catch (...) {  // NOLINT(bugprone-empty-catch): the first error says more
   }
 
   /// Returns what is wrong with it.
@@ -142,8 +147,10 @@ class Contest {
     const Candidate& candidate = contenders_[index].candidate;
     const LaunchConfig config = call_.config_for(candidate);
     undo_();
+    synchronize();
     try {
       launch(index, config);
+      undo_.note_launch();
     } catch (const Error& error) {
       return error.what();
     }
@@ -167,7 +174,11 @@ class Contest {
     }
     const Standings standings = race(running_.size(), [&](std::size_t runner) {
       const LaunchConfig config = call_.config_for(contenders_[running_[runner]].candidate);
-      return timer->time([&] { launch(running_[runner], config); }).time;
+      const auto enqueue = [&] {
+        launch(running_[runner], config);
+        undo_.note_launch();
+      };
+      return timer->time(enqueue).time;
     });
     for (std::size_t runner = 0; runner < running_.size(); ++runner)
       verdict_.attempts[running_[runner]].microseconds = standings.times[runner];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -7,7 +8,7 @@
 #include <kiln/tuner.hpp>
 
 #include "core/insert_only_map.hpp"
-#include "tune/contest.hpp"
+#include "tune/chooser.hpp"
 
 namespace kiln::detail {
 
@@ -16,7 +17,7 @@ class TunerState;
 /// What a TunedVariant stands for: its contenders, and which of them each GPU and key goes to.
 class TunedState {
  public:
-  TunedState(TunerState& tuner, std::span<const TemplateArgument> arguments);
+  TunedState(TunerState& owner, std::span<const TemplateArgument> arguments);
   TunedState(const TunedState&) = delete;
   TunedState& operator=(const TunedState&) = delete;
 
@@ -30,12 +31,14 @@ class TunedState {
   TunedVariant handle{*this};
 
  private:
-  /// The GPU's number, then the key.
+  /// Whether the launch has a check, the GPU's number, then the key.
   using Slot = std::span<const std::int64_t>;
+  static constexpr std::size_t key_start = 2;
 
-  const Contender& settle(Slot slot, const TunedCall& call, const Context& context);
+  void settle_and_launch(Slot slot, const TunedCall& call, const Context& context);
+  const Contender& adopt(Slot slot, Decision decision, const Context& context);
 
-  InsertOnlyMap<std::int64_t, const Contender*> winners_;
+  InsertOnlyMap<std::int64_t, std::atomic<const Contender*>> winners_;
   /// Under the timers' lock.
   bool is_tuning_ = false;
 };

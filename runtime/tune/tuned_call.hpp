@@ -23,6 +23,13 @@ struct TunedCall {
             .programmatic = config.programmatic};
   }
 
+  /// A launch with this checks all but the grid, and runs nothing.
+  [[nodiscard]] LaunchConfig dry_run_for(const Candidate& candidate) const {
+    LaunchConfig empty = config_for(candidate);
+    empty.grid = {0, 0, 0};
+    return empty;
+  }
+
   const TunedConfig& config;
   std::span<const Argument> arguments;
   const TunedVariant::TensorAt& tensor_at;

@@ -7,7 +7,6 @@
 #include "bench/stage.hpp"
 #include "core/fail.hpp"
 #include "launch/arguments.hpp"
-#include "tune/chooser.hpp"
 #include "tune/state.hpp"
 
 namespace kiln {
@@ -34,6 +33,10 @@ std::vector<Candidate> checked(std::vector<Candidate> given, const std::optional
   return given;
 }
 
+void launch_with(const Contender& contender, const TunedCall& call, const Context& context) {
+  launch_in(context, contender.variant, call.config_for(contender.candidate), call.arguments);
+}
+
 }  // namespace
 
 TunerState::TunerState(Kernel tuned_kernel, std::vector<Candidate> all_candidates)
@@ -57,36 +60,43 @@ void TunedState::launch(const TunedCall& call) {
   const auto bucket = [](std::int64_t size) { return std::bit_ceil(static_cast<std::uint64_t>(size)); };
   const Extents key =
       config.key.size() > 0 ? config.key : Extents{bucket(config.size.x), bucket(config.size.y), bucket(config.size.z)};
-  std::array<std::int64_t, 1 + max_rank> numbers{scope.context().device};
-  std::ranges::copy(key, numbers.begin() + 1);
-  const Slot slot = std::span{numbers}.first(1 + key.size());
+  std::array<std::int64_t, key_start + max_rank> numbers{config.check ? 1 : 0, scope.context().device};
+  std::ranges::copy(key, numbers.begin() + key_start);
+  const Slot slot = std::span{numbers}.first(key_start + key.size());
 
-  const Contender* const* known = winners_.find(slot);
-  const Contender& winner = known != nullptr ? **known : settle(slot, call, scope.context());
-  launch_in(scope.context(), winner.variant, call.config_for(winner.candidate), call.arguments);
+  const auto* winner = winners_.find(slot);
+  if (winner == nullptr) return settle_and_launch(slot, call, scope.context());
+  launch_with(*winner->load(std::memory_order_acquire), call, scope.context());
 }
 
-[[gnu::noinline]] const Contender& TunedState::settle(Slot slot, const TunedCall& call, const Context& context) {
-  Chooser chooser{partial, contenders, slot.subspan(1), call, context};
-  std::optional<Decision> decision = chooser.recall();
-  std::unique_lock<std::recursive_mutex> timers;
-  if (!decision) {
-    // A later launch can do better.
-    const Dim3& size = call.config.size;
-    if (is_capturing(call.config.stream) || std::min({size.x, size.y, size.z}) == 0) return contenders.front();
-    timers = keep_timers();
-    if (const Contender* const* meanwhile = winners_.find(slot)) return **meanwhile;
-    if (is_tuning_) fail("a hook cannot tune {} while it is being tuned", partial.expression());
-    const std::unique_ptr<bool, void (*)(bool*)> tuning{&(is_tuning_ = true), [](bool* flag) { *flag = false; }};
-    decision = chooser.tune();
-  }
+[[gnu::noinline]] void TunedState::settle_and_launch(Slot slot, const TunedCall& call, const Context& context) {
+  const Dim3& size = call.config.size;
+  if (std::min({size.x, size.y, size.z}) == 0) return;
+  Chooser chooser{partial, contenders, slot.subspan(key_start), call, context};
+  if (auto recalled = chooser.recall()) return launch_with(adopt(slot, std::move(*recalled), context), call, context);
+  // A later launch can do better.
+  if (is_capturing(call.config.stream)) return launch_with(contenders.front(), call, context);
+
+  // Through the launch too, which another thread's tuning might otherwise undo.
+  const auto timers = keep_timers();
+  if (const auto* meanwhile = winners_.find(slot)) return launch_with(**meanwhile, call, context);
+  if (is_tuning_) fail("a hook cannot tune {} while it is being tuned", partial.expression());
+  const std::unique_ptr<bool, void (*)(bool*)> tuning{&(is_tuning_ = true), [](bool* flag) { *flag = false; }};
+  launch_with(adopt(slot, chooser.tune(), context), call, context);
+}
+
+const Contender& TunedState::adopt(Slot slot, Decision decision, const Context& context) {
   const Lock lock{tuner.noting};
-  const Contender& winner = contenders[decision->winner];
-  if (winners_.find(slot) == nullptr) {
-    tuner.choices.push_back({partial.expression(), context.device, slot.subspan(1), winner.candidate, decision->origin,
-                             std::move(decision->attempts)});
-  }
-  return *winners_.insert(slot, &winner);
+  if (const auto* meanwhile = winners_.find(slot)) return **meanwhile;
+  const Contender& winner = contenders[decision.winner];
+  tuner.choices.push_back({partial.expression(), context.device, slot.subspan(key_start), winner.candidate,
+                           decision.origin, std::move(decision.attempts)});
+  winners_.insert(slot, &winner);
+  // What passed a check also serves launches that have none.
+  std::vector unchecked(slot.begin(), slot.end());
+  unchecked.front() = 0;
+  winners_.insert(unchecked, &winner) = &winner;
+  return winner;
 }
 
 }  // namespace detail

@@ -32,7 +32,8 @@ void Undo::prepare_for(const KernelSymbol& kernel) {
   }
 }
 
-void Undo::operator()() const {
+void Undo::operator()() {
+  if (!std::exchange(is_due_, false)) return;
   synchronize();
   if (call_.config.reset) call_.config.reset(call_.config.stream);
   for (const auto& [index, saved] : saved_) bench::copy(saved.first, saved.second);

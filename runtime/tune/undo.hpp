@@ -18,11 +18,14 @@ class Undo {
   /// Copies what this kernel can write. Throws if there is no telling what that is.
   void prepare_for(const KernelSymbol& kernel);
 
-  /// Returns once it is done.
-  void operator()() const;
+  void note_launch() { is_due_ = true; }
+
+  /// Undoes the launch that was noted, if one was, and returns once that is done.
+  void operator()();
 
  private:
   const TunedCall& call_;
+  bool is_due_ = false;
   /// Each tensor and its copy, by argument.
   std::map<std::size_t, std::pair<Tensor, Buffer>> saved_;
 };

@@ -1,7 +1,6 @@
 """Launches against the fake driver, which has two GPUs. It must be loaded before CUDA is first used."""
 
 import ctypes as c
-import os
 import sys
 import types
 

@@ -5,6 +5,7 @@ import ctypes as c
 import itertools
 import uuid
 
+import numpy
 import pytest
 
 import kiln
@@ -77,7 +78,7 @@ def test_a_check_rejects_by_returning_false_or_a_text_or_by_asserting(kernel, la
         assert launches[-1][1] != 64, "too fast"
 
     tuner = kiln.Tuner(kernel, CANDIDATES[2:], default=CANDIDATES[0])
-    checks = (asserting, lambda: launches[-1][1] != 64, lambda: "too fast" * (launches[-1][1] == 64))
+    checks = (asserting, lambda: numpy.not_equal(launches[-1][1], 64), lambda: "too fast" * (launches[-1][1] == 64))
     for key, check in enumerate(checks):
         tuner("float32").launch(three(), size=1, key=key, check=check)
         assert launches[-1][1] == 32
@@ -88,6 +89,8 @@ def test_an_exception_of_a_hook_comes_through_with_the_data_restored(kernel):
     tuner, x = kiln.Tuner(kernel, CANDIDATES), three()
     with pytest.raises(ZeroDivisionError):
         tuner("float32").launch(x, size=1, check=lambda: 1 / 0)
+    with pytest.raises(TypeError, match="check must be a bool, a text or None, not int"):
+        tuner("float32").launch(x, size=1, check=lambda: (x.array != 6).sum())
     assert x.array[0] == 3
     tuner("float32").launch(c.c_void_p(x.address), size=1, reset=lambda: x.array.fill(5))
     assert x.array[0] == 10

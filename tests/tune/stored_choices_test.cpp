@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Tuning, "a choice stands only for its source, headers, options
   options.include_dirs = {root / "inc"};
   candidates.resize(2);
   std::ignore = choose();
-  SUBCASE("source") { source += "\n"; }
+  SUBCASE("source") { source += '\n'; }
   SUBCASE("header") { write("inc/h.h", "// edited"); }
   SUBCASE("options") { options.options = {"-DA"}; }
   SUBCASE("candidates") { candidates[0].tile = 33; }
@@ -56,6 +56,20 @@ TEST_CASE_FIXTURE(Tuning, "a choice that passed no check does not serve a launch
   CHECK(choose(checked).candidate.block == 64);
   CHECK(choose(checked).origin == Origin::stored);
   CHECK(choose().candidate.block == 64);
+
+  const Tuner tuner = new_tuner();
+  const Buffer x{std::vector{1.0F}};
+  tuner(x.dtype()).launch({}, x);
+  CHECK(block == 128);
+  tuner(x.dtype()).launch({.check = checked.check}, x);
+  tuner(x.dtype()).launch({}, x);
+  CHECK(block == 64);
+}
+
+TEST_CASE_FIXTURE(Tuning, "a choice that no longer fits the launch is tuned again") {
+  std::ignore = choose();
+  const auto shared = [](const Candidate& candidate) { return 3000 * candidate.block.x; };
+  CHECK(choose({.size = 1000, .shared_bytes = shared}).candidate.block == 64);
 }
 
 TEST_CASE_FIXTURE(Tuning, "a damaged choice is listed as such, and tuned again") {

@@ -45,6 +45,17 @@ TEST_CASE_FIXTURE(GpuSandbox, "tuning in place picks the fastest right candidate
   }
 }
 
+TEST_CASE_FIXTURE(GpuSandbox, "candidates are tuned with the values that the program's variables have") {
+  const Kernel kernel =
+      Program{"k.cu", "__constant__ int factor; __global__ void k(int* x) { if (threadIdx.x == 0) *x *= factor; }"}
+          .kernel("k");
+  copy_to_device(kernel().variable("factor", DType::int32), std::vector{7});
+  const Buffer x{std::vector{3}};
+  Tuner{kernel, {{.block = 32}, {.block = 64}}}.launch(
+      {.check = [&] { return to_vector<int>(x)[0] == 21 ? "" : "wrong"; }}, x);
+  CHECK(to_vector<int>(x)[0] == 21);
+}
+
 TEST_CASE_FIXTURE(GpuSandbox, "a graph captures a tuner's default, and its winner once there is one") {
   const Tuner tuner = slow_doubler();
   const Buffer x{std::vector{1.0F, 1.0F}};

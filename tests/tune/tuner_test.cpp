@@ -54,6 +54,7 @@ TEST_CASE_FIXTURE(Tuning, "candidates that do not compile, fit or pass the check
                 {.arguments = {1}, .block = 512}};
   const Choice choice = choose({.size = 64, .check = [&] { return block == 128 ? "all zeros" : ""; }});
   CHECK(choice.candidate.block == 512);
+  CHECK(warnings.at(0).contains("the default of twice<float>"));
   const std::array reasons{"no unrolling", "1 to 1024 threads", "dynamic shared memory", "the fake driver refused",
                            "the check rejected it: all zeros"};
   for (std::size_t index = 0; index < reasons.size(); ++index) {
@@ -68,6 +69,7 @@ TEST_CASE_FIXTURE(Tuning, "candidates that do not compile, fit or pass the check
                        "<1> block 512: the check rejected it: wrong"});
   check_throws<Error>([&] { tuner(x.dtype()).launch({}, x, 1); }, {"no candidate", "takes 1 argument"});
   CHECK(to_vector<float>(x)[0] == 3);
+  tuner(x.dtype()).launch({.size = 0}, x);
   CHECK(tuner.choices().empty());
 }
 
@@ -76,10 +78,17 @@ TEST_CASE_FIXTURE(Tuning, "every launch of tuning starts from the same data") {
   const Buffer x{std::vector{3.0F}};
   const auto check = [&] { return to_vector<float>(x)[0] == 6 ? "" : "it started from other data"; };
   SUBCASE("by itself") { tuner(x.dtype()).launch({.check = check}, x); }
+  SUBCASE("also through a user's own tensor class") {
+    const struct {
+      operator Tensor() const { return view; }
+      Tensor view;
+    } wrapper{x};
+    tuner(x.dtype()).launch({.check = check}, wrapper);
+  }
   SUBCASE("by a reset hook, which is not timed") {
     const auto reset = [&] {
       fake::spend(1000);
-      copy_to_device(x, std::vector{3.0F});
+      copy_to_device(x, std::vector{to_vector<float>(x)[0] / 2});
     };
     tuner(x.dtype()).launch({.reset = reset, .check = check}, static_cast<float*>(x.data()));
   }
@@ -151,7 +160,7 @@ TEST_CASE_FIXTURE(Tuning, "times that a debugging aid would distort are not take
     const Choice choice = choose({.check = [&] { return block == 32 ? "wrong" : ""; }});
     CHECK(choice.origin == Origin::untuned);
     CHECK(block == 64);
-    CHECK(warnings.at(0).contains("CUDA_LAUNCH_BLOCKING"));
+    CHECK(warnings.at(1).contains("CUDA_LAUNCH_BLOCKING"));
     CHECK(std::ranges::none_of(cache::list(), [](const auto& entry) { return entry.choice.has_value(); }));
   });
 }
