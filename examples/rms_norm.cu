@@ -8,13 +8,15 @@ __global__ void __launch_bounds__(Threads* Rows)
   constexpr int width = 16 / sizeof(T);
   constexpr int steps = (Dim / width + Threads - 1) / Threads;
   static_assert(Dim % width == 0 && steps * width <= 128, "the row does not fit in registers");
-  const long long row = static_cast<long long>(blockIdx.x) * Rows + threadIdx.y;
+  __builtin_assume(threadIdx.x < Threads);
+  // Lines past the end repeat the last row, so that no branch comes between the loads.
+  const long long row = min(static_cast<long long>(blockIdx.x) * Rows + threadIdx.y, rows - 1);
   float h[steps][width] = {};
   float squares = 0;
 #pragma unroll
   for (int step = 0; step < steps; ++step) {
     const int column = (step * Threads + threadIdx.x) * width;
-    if (row >= rows || column >= Dim) continue;
+    if (column >= Dim) continue;
     const auto a = kiln::load_vector<width>(x + row * Dim + column);
     const auto b = HasResidual ? kiln::load_vector<width>(residual + row * Dim + column) : a;
     for (int i = 0; i < width; ++i) h[step][i] = HasResidual ? float(a[i]) + float(b[i]) : float(a[i]);
@@ -31,7 +33,7 @@ __global__ void __launch_bounds__(Threads* Rows)
 #pragma unroll
   for (int step = 0; step < steps; ++step) {
     const int column = (step * Threads + threadIdx.x) * width;
-    if (row >= rows || column >= Dim) continue;
+    if (column >= Dim) continue;
     auto result = kiln::load_vector<width>(weight + column);
     for (int i = 0; i < width; ++i) result[i] = h[step][i] * scale * float(result[i]);
     kiln::store_vector(out + row * Dim + column, result);
