@@ -178,12 +178,14 @@ TEST_CASE_FIXTURE(Tuning, "a grid has whole clusters, and shared memory can depe
 
 TEST_CASE_FIXTURE(Tuning, "threads that meet a new key together tune it once") {
   const Tuner tuner = new_tuner();
-  run_in_threads(6, [&](int /*thread*/) {
+  std::vector<float> results(6);
+  run_in_threads(6, [&](int thread) {
     watch_this_thread();
     const Buffer x{std::vector{1.0F}};
     for (const int size : {10, 100, 1000}) tuner(x.dtype()).launch({.size = size}, x);
-    CHECK(to_vector<float>(x)[0] == 8);
+    results[static_cast<std::size_t>(thread)] = to_vector<float>(x)[0];
   });
+  CHECK(results == std::vector(6, 8.0F));
   CHECK(tuner.choices().size() == 3);
   for (const Choice& choice : tuner.choices()) CHECK(choice.candidate.block == 128);
 }
