@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
-from benchmarks.peers.plain_alignment import with_pytorch
 
 import kiln
+from benchmarks.peers.plain_alignment import with_pytorch
 
 
 @pytest.fixture
