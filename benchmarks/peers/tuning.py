@@ -86,7 +86,7 @@ def rows() -> Iterator[bench.Row]:
         expected = with_pytorch(x.float(), weight.float(), residual).to(x.dtype)
         floor = bench.memory_floor(read=(1 + has_residual) * x.nbytes + weight.nbytes, written=x.nbytes).median
         case = f"{dtype} {count}x{dim}" + " with residual" * has_residual
-        # Triton would take half a minute to tune each further case.
+        # Triton would tune again for each further case.
         for provider in PROVIDERS if (count, dim, dtype, has_residual) == CASES[0] else ("kiln", "PyTorch"):
             call = partial(PROVIDERS[provider], x, weight, residual)
             problem = "" if torch.allclose(call(), expected, 0.02, 0.02) else "the results differ"
