@@ -13,6 +13,7 @@ using detail::IterationSpace;
 constexpr int spaced_elements = 4;
 /// About as many as a large GPU runs at once.
 constexpr std::int64_t resident_threads = 1 << 18;
+constexpr int small_block = max_threads / 2;
 
 bool is_dense(const IterationSpace& space, std::size_t operand) {
   std::int64_t expected = 1;
@@ -38,9 +39,8 @@ void append_walk(Launch& launch, const Job& job, const Form& form, std::int64_t 
   const IterationSpace& space = job.space;
   head = std::min(head, space.count);
   const std::int64_t vectors = (space.count - head) >> std::countr_zero(static_cast<unsigned>(form.width));
-  // Small jobs get small blocks, to reach more multiprocessors. Long ones get them to keep the stream of loads even.
-  const bool is_long = form.width > 1 && form.count > 1 && vectors > resident_threads * form.count;
-  if (is_long || vectors < std::int64_t{64} * max_threads * form.count) launch.threads /= 2;
+  // Small jobs get small blocks, to reach more multiprocessors.
+  if (vectors < std::int64_t{64} * max_threads * form.count) launch.threads = small_block;
   const std::int64_t blocks =
       ceil_div(vectors, std::int64_t{launch.threads} * form.count) + (vectors * form.width < space.count ? 1 : 0);
   const std::int64_t parts = parts_for(job);
@@ -61,6 +61,14 @@ bool has_gaps(const Job& job) {
     if (step > 1 && (is_far || job.space.count < few_elements)) return true;
   }
   return false;
+}
+
+/// Whether the threads of a stream take two vectors each. Blocks that move little cannot be started fast enough.
+bool takes_pairs(const Job& job, const Vectors& vectors, bool pairs_run_at_once) {
+  int bytes = 0;
+  for (std::size_t operand = 0; operand < job.slots.size(); ++operand)
+    bytes += vectors.accesses[operand] == dense ? vectors.width << job.slots[operand].log2_bytes : 0;
+  return bytes < (pairs_run_at_once ? 3 : 2) * chunk_bytes;
 }
 
 void plan_element_walk(const Job& job, Launch& launch) {
@@ -99,12 +107,16 @@ Vectors::Vectors(const Job& job) : width{job.vector_width()} {
 void plan_vector_walk(const Job& job, const Vectors& vectors, Launch& launch) {
   const IterationSpace& space = job.space;
   const bool is_whole = vectors.head == 0 && (space.count & (vectors.width - 1)) == 0;
-  const bool fills_gpu = space.count >= resident_threads / 2 * vectors.width;
+  const bool is_stream = space.rank == 1 && !vectors.gathers && space.count >= resident_threads / 2 * vectors.width;
+  const bool pairs_run_at_once = space.count <= resident_threads * 2 * vectors.width;
+  const bool in_pairs = is_stream && takes_pairs(job, vectors, pairs_run_at_once);
+  // Where blocks follow one another, small ones keep the loads even.
+  if (is_stream && !(in_pairs && pairs_run_at_once)) launch.threads = small_block;
   // A gather keeps the code for edges, so that lengths do not double its variants.
   const Form form{.width = vectors.width,
                   .is_wide = job.is_wide(),
                   .axes = walk_axes(job),
-                  .count = fills_gpu && space.rank == 1 && !vectors.gathers ? 2 : 1,
+                  .count = in_pairs ? 2 : 1,
                   .flag = vectors.gathers || !is_whole};
   launch.set_form(job, form);
   for (std::size_t operand = 0; operand < job.slots.size(); ++operand)
