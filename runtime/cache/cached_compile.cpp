@@ -64,9 +64,8 @@ Entry after_miss(Lookup& lookup, const Settings& chosen) {
     ++misses;
     fail<UnavailableError>("{}. It cannot be compiled: {}", describe_miss(lookup), error.what());
   }
-  if (!lookup.writable()) return compile_and_store(lookup, chosen);
   std::optional<Entry> entry;
-  lookup.writable()->take_turn(lookup.key(), chosen.compile_wait, [&] {
+  lookup.take_turn([&] {
     // Whoever had the turn before may have compiled it.
     entry = lookup.find_in_writable();
     if (!entry) entry = compile_and_store(lookup, chosen);
@@ -81,8 +80,7 @@ Entry cached_compile(Recipe recipe, const Target& target, const Settings& chosen
   const auto as_given = chosen.record.empty() ? std::nullopt : std::optional{recipe};
   Lookup lookup{std::move(recipe), target, chosen};
   lookup.keep_sources();
-  auto found = lookup.find();
-  if (found && lookup.found_in_writable()) mark_as_used(found->binary.cache_file);
+  auto found = lookup.find_for_use();
   Entry entry = found ? std::move(*found) : after_miss(lookup, chosen);
   if (entry.binary.from_cache) ++hits;
   if (!entry.binary.log.empty()) entry.binary.log = lookup.search_path().restore_paths(entry.binary.log);

@@ -23,8 +23,7 @@ ChoiceLookup::ChoiceLookup(const Recipe& program, const cache::StoredChoice& que
 
 std::optional<cache::StoredChoice> ChoiceLookup::find() {
   const Busy busy;
-  const std::optional<Entry> entry = lookup_.find();
-  if (entry && lookup_.found_in_writable()) mark_as_used(entry->binary.cache_file);
+  const std::optional<Entry> entry = lookup_.find_for_use();
   return entry.and_then(&Entry::choice);
 }
 
@@ -32,12 +31,6 @@ std::optional<cache::StoredChoice> ChoiceLookup::find_in_writable() {
   const Busy busy;
   const std::optional<Entry> entry = lookup_.find_in_writable();
   return entry.and_then(&Entry::choice);
-}
-
-void ChoiceLookup::take_turn(const std::function<void()>& tune) {
-  const auto& cache = lookup_.writable();
-  if (cache) return cache->take_turn(lookup_.key(), settings_.compile_wait, tune);
-  tune();
 }
 
 bool ChoiceLookup::store(const cache::StoredChoice& choice, const Entry& winner) {
@@ -53,7 +46,6 @@ bool ChoiceLookup::store(const cache::StoredChoice& choice, const Entry& winner)
 }
 
 void ChoiceLookup::record(const cache::StoredChoice& choice) {
-  if (settings_.record.empty()) return;
   const Recipe winner = asking(program_, {choice.variant});
   const Entry entry = cached_compile(winner, lookup_.target(), settings_);
   const Busy busy;

@@ -20,14 +20,12 @@ class ChoiceLookup {
   [[nodiscard]] std::optional<cache::StoredChoice> find_in_writable();
 
   [[nodiscard]] bool can_compile() { return lookup_.can_compile(); }
-
-  /// Runs `tune` while no other process runs it for this question, or once the wait is over.
-  void take_turn(const std::function<void()>& tune);
+  void take_turn(const std::function<void()>& tune) { lookup_.take_turn(tune); }
 
   /// `winner` is the chosen variant's entry. Returns whether the choice is on disk.
   bool store(const cache::StoredChoice& choice, const Entry& winner);
 
-  /// Adds the choice and its variant to the recording, if the settings name one.
+  /// Adds the choice and its variant to the recording that the settings name.
   void record(const cache::StoredChoice& choice);
 
  private:

@@ -110,6 +110,17 @@ std::optional<Entry> Lookup::find() {
   return entry || can_compile() ? std::move(entry) : std::move(too_new);
 }
 
+std::optional<Entry> Lookup::find_for_use() {
+  auto entry = find();
+  if (entry && found_in_writable_) mark_as_used(entry->binary.cache_file);
+  return entry;
+}
+
+void Lookup::take_turn(const std::function<void()>& make) {
+  if (writable()) return writable()->take_turn(key(), settings_.compile_wait, make);
+  make();
+}
+
 std::vector<std::string> Lookup::differences_from(const Entry& entry, bool exact) {
   Key now = exact ? key() : Key{request_, target_.name(), entry.key.toolchain, {}};
   const auto built_for = target_in_entry_name(entry.binary.cache_file.filename());

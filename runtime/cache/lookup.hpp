@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,15 +24,18 @@ class Lookup {
   [[nodiscard]] std::optional<Entry> find();
   [[nodiscard]] std::optional<Entry> find_in_writable();
 
+  /// As find(), and puts off the entry's eviction.
+  [[nodiscard]] std::optional<Entry> find_for_use();
+
+  /// Runs `make` while no other process runs it for this key, or once the wait is over.
+  void take_turn(const std::function<void()>& make);
+
   /// Why find() found nothing: how the nearest entry differs.
   [[nodiscard]] std::vector<std::string> explain_miss();
 
   /// Under the debug setting, gives each text that exists only in memory a file, where profilers and sanitizers can
   /// find its lines, and has the recipe point there.
   void keep_sources();
-
-  /// Whether what find() returned is from the writable cache.
-  [[nodiscard]] bool found_in_writable() const { return found_in_writable_; }
 
   [[nodiscard]] const Target& target() const { return target_; }
   [[nodiscard]] const Recipe& recipe() const { return recipe_; }
