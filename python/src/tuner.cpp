@@ -35,15 +35,6 @@ constexpr const char* launch_doc =
     "programmatic=False, reset=None, check=None)\n--\n\n"
     "Launches the best candidate, with a grid that covers `size`. The first launch with a key finds which that is.";
 
-Extents key_from(nb::handle value) {
-  if (!PyTuple_Check(value.ptr()) && !PyList_Check(value.ptr())) return integer_from("key", value);
-  const nb::tuple given{value};
-  if (given.size() > max_rank) detail::fail("key has {} numbers; the limit is {}", given.size(), max_rank);
-  std::array<std::int64_t, max_rank> numbers{};
-  for (std::size_t index = 0; index < given.size(); ++index) numbers[index] = integer_from("key", given[index]);
-  return std::span{numbers}.first(given.size());
-}
-
 std::function<Bytes(const Candidate&)> shared_bytes_from(nb::handle value) {
   if (PyCallable_Check(value.ptr()) == 0)
     return [bytes = integer_from("shared_bytes", value)](const Candidate& /*any*/) { return bytes; };
@@ -75,7 +66,7 @@ void launch(const TunedVariant& variant, std::span<PyObject* const> values, cons
   TunedConfig config{.size = dim3_from("size", given[size]),
                      .cooperative = given.flag(cooperative),
                      .programmatic = given.flag(programmatic)};
-  if (given.has_value(key)) config.key = key_from(given[key]);
+  if (given.has_value(key)) config.key = extents_from("key", given[key]);
   if (given.has_value(shared_bytes)) config.shared_bytes = shared_bytes_from(given[shared_bytes]);
   if (given.has_value(reset)) config.reset = work_from("reset", given[reset]);
   if (given.has_value(check)) config.check = check_from(given[check]);

@@ -119,15 +119,20 @@ bool flag_from(const char* name, nb::handle value) {
   return plain.equal(nb::int_{1});
 }
 
-Dim3 dim3_from(const char* name, nb::handle value) {
-  if (PyLong_CheckExact(value.ptr()) || (!PyTuple_Check(value.ptr()) && !PyList_Check(value.ptr()))) {
-    return integer_from(name, value);
-  }
+Extents extents_from(const char* name, nb::handle value) {
+  if (!PyTuple_Check(value.ptr()) && !PyList_Check(value.ptr())) return integer_from(name, value);
   const nb::tuple given{value};
-  std::array<std::int64_t, 3> sizes{1, 1, 1};
-  if (given.empty() || given.size() > sizes.size()) fail("{} must have 1 to 3 sizes, not {}", name, given.size());
-  for (std::size_t axis = 0; axis < given.size(); ++axis) sizes[axis] = integer_from(name, given[axis]);
-  return {sizes[0], sizes[1], sizes[2]};
+  if (given.size() > max_rank) fail("{} has {} numbers; the limit is {}", name, given.size(), max_rank);
+  std::array<std::int64_t, max_rank> numbers{};
+  for (std::size_t index = 0; index < given.size(); ++index) numbers[index] = integer_from(name, given[index]);
+  return std::span{numbers}.first(given.size());
+}
+
+Dim3 dim3_from(const char* name, nb::handle value) {
+  if (PyLong_CheckExact(value.ptr())) return integer_from(name, value);
+  const Extents sizes = extents_from(name, value);
+  if (sizes.size() == 0 || sizes.size() > 3) fail("{} must have 1 to 3 sizes, not {}", name, sizes.size());
+  return {sizes[0], sizes.size() > 1 ? sizes[1] : 1, sizes.size() > 2 ? sizes[2] : 1};
 }
 
 StreamHandle stream_from(nb::handle value) {

@@ -28,6 +28,9 @@ namespace kiln::python {
 /// From a bool, 0 or 1.
 [[nodiscard]] bool flag_from(const char* name, nb::handle value);
 
+/// From an int, or a tuple or list of them.
+[[nodiscard]] Extents extents_from(const char* name, nb::handle value);
+
 /// From an int, or one to three of them.
 [[nodiscard]] Dim3 dim3_from(const char* name, nb::handle value);
 
