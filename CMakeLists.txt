@@ -205,9 +205,10 @@ kiln_add_library(kiln_bench bench
   runtime/tune/contest.cpp
   runtime/tune/descriptions.cpp
   runtime/tune/race.cpp
-  runtime/tune/tuner.cpp
-  runtime/tune/undo.cpp)
-kiln_embed(kiln_bench bench/elements.cu bench/instruments.cu bench/strided.hpp)
+  runtime/tune/stand_in.cpp
+  runtime/tune/trial_data.cpp
+  runtime/tune/tuner.cpp)
+kiln_embed(kiln_bench bench/elements.cu bench/instruments.cu bench/strided.hpp tune/copy_changes.cu)
 set_source_files_properties(runtime/bench/report.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_bench PUBLIC kiln)
 

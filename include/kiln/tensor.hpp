@@ -102,6 +102,9 @@ class Tensor {
   /// Another view of the same memory, which starts `offset` elements from data(). Bounds are not checked.
   [[nodiscard]] Tensor as_strided(const Extents& shape, const Extents& strides, std::int64_t offset = 0) const;
 
+  /// Its bytes from the first to the last, with any gaps, as a contiguous uint8 tensor.
+  [[nodiscard]] Tensor memory() const;
+
   /// Whether the address ranges from first to last byte meet. Interleaved views count as overlapping.
   [[nodiscard]] bool may_overlap(const Tensor& other) const noexcept;
 

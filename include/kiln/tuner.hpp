@@ -52,7 +52,7 @@ struct TunedConfig {
 
   // Only tuning calls these.
 
-  /// Undoes all that a launch did. Without it, Kiln saves and restores each tensor that the kernel can write.
+  /// Undoes all that a launch did. Without it, candidates run on copies of the tensors that they can write.
   bench::Work reset{};
   /// After one launch of a candidate: what is wrong with the result, or nothing.
   std::function<std::string()> check{};

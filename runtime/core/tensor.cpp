@@ -75,6 +75,12 @@ Tensor Tensor::as_strided(const Extents& shape, const Extents& strides, std::int
   return view;
 }
 
+Tensor Tensor::memory() const {
+  Tensor bytes = *this;
+  bytes.dtype_ = DType::uint8;
+  return bytes.as_strided(end_byte_ - first_byte_, 1, first_byte_);
+}
+
 bool Tensor::may_overlap(const Tensor& other) const noexcept {
   const auto distance = reinterpret_cast<std::intptr_t>(other.data_) - reinterpret_cast<std::intptr_t>(data_);
   return size_ > 0 && other.size_ > 0 && distance + other.first_byte_ < end_byte_ &&

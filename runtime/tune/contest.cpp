@@ -16,7 +16,7 @@
 #include "launch/in_threads.hpp"
 #include "launch/libraries.hpp"
 #include "tune/race.hpp"
-#include "tune/undo.hpp"
+#include "tune/trial_data.hpp"
 
 namespace kiln::detail {
 namespace {
@@ -50,18 +50,19 @@ bool is_out_of_memory(const CudaError& error) { return error.code() == CUDA_ERRO
 class Contest {
  public:
   Contest(const std::vector<Contender>& contenders, const TunedCall& call)
-      : contenders_{contenders}, call_{call}, undo_{call} {
+      : contenders_{contenders}, call_{call}, data_{call} {
     for (const Contender& contender : contenders) verdict_.attempts.push_back({contender.candidate});
   }
 
   Verdict hold(const std::string& kernel, const Context& context) && {
     compile(context);
     keep_if([&](std::size_t index) { return mismatch_of(index); });
+    for (const std::size_t index : running_) data_.admit(function_of(index).symbol());
     try {
-      for (const std::size_t index : running_) undo_.prepare_for(function_of(index).symbol());
+      data_.make_copies();
     } catch (const CudaError& error) {
       if (!is_out_of_memory(error)) throw;
-      verdict_.obstacle = "there is no memory to save the tensors in; a reset hook needs none";
+      verdict_.obstacle = "there is no memory for copies of the tensors; a reset hook needs none";
     }
     if (verdict_.obstacle.empty()) try_all();
     if (running_.empty()) fail<Error>("no candidate of {} works:{}", kernel, problems());
@@ -85,6 +86,7 @@ class Contest {
 
   void compile(const Context& context) {
     std::vector<std::function<void()>> jobs{EventTimer::load_instruments};
+    if (call_.config.check && !call_.config.reset) jobs.emplace_back(StandIn::load_kernel);
     // Only the winner is for shipping.
     Settings unrecorded = settings();
     unrecorded.record.clear();
@@ -122,7 +124,7 @@ class Contest {
 
   void launch(std::size_t index, const LaunchConfig& config) const {
     const Function& function = function_of(index);
-    function.launch(config, KernelArguments{function.symbol(), call_.arguments}.addresses());
+    function.launch(config, KernelArguments{function.symbol(), data_.arguments()}.addresses());
   }
 
   void try_all() {
@@ -136,33 +138,35 @@ class Contest {
       undo_if_possible();
       throw;
     }
-    undo_();
+    data_.undo();
   }
 
-  void undo_if_possible() try { undo_(); } catch (...) {  // NOLINT(bugprone-empty-catch): the first error says more
+  void undo_if_possible() try {
+    data_.undo();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the first error says more
   }
 
   /// Returns what is wrong with it.
   std::string try_once(std::size_t index) {
     const Candidate& candidate = contenders_[index].candidate;
     const LaunchConfig config = call_.config_for(candidate);
-    undo_();
+    data_.undo();
     synchronize();
     try {
       launch(index, config);
-      undo_.note_launch();
+      data_.note_launch();
     } catch (const Error& error) {
       return error.what();
     }
     // A fault ruins the context, so there is no going on.
     check(driver().synchronize_context(),
           fmt::format("run the candidate {} of {}", to_string(candidate), contenders_[index].variant.expression()));
-    const std::string fault = call_.config.check ? call_.config.check() : "";
+    const std::string fault = data_.check();
     return fault.empty() ? fault : "the check rejected it: " + fault;
   }
 
   void time_all() {
-    bench::TimingOptions options{.reset = [&] { undo_(); }};
+    bench::TimingOptions options{.reset = [&] { data_.undo(); }};
     std::optional<EventTimer> timer;
     const auto make_timer = [&] { timer.emplace(options, call_.config.stream, EventTimer::Reach::the_stream); };
     try {
@@ -176,7 +180,7 @@ class Contest {
       const LaunchConfig config = call_.config_for(contenders_[running_[runner]].candidate);
       const auto enqueue = [&] {
         launch(running_[runner], config);
-        undo_.note_launch();
+        data_.note_launch();
       };
       return timer->time(enqueue).time;
     });
@@ -194,7 +198,7 @@ class Contest {
 
   const std::vector<Contender>& contenders_;
   const TunedCall& call_;
-  Undo undo_;
+  TrialData data_;
   /// By expression.
   std::map<std::string, Code> code_;
   /// The contenders that nothing is known against.

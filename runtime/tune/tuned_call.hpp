@@ -10,7 +10,9 @@ namespace kiln::detail {
 struct TunedCall {
   [[nodiscard]] LaunchConfig config_for(const Candidate& candidate) const {
     const auto blocks = [&](std::int64_t Dim3::* axis) {
-      const std::int64_t tiles = ceil_div(config.size.*axis, candidate.tile.*axis);
+      // A division costs more than all the rest.
+      const std::int64_t tile = candidate.tile.*axis;
+      const std::int64_t tiles = tile == 1 ? config.size.*axis : ceil_div(config.size.*axis, tile);
       const std::int64_t cluster = candidate.cluster.*axis;
       return cluster == 1 ? tiles : ceil_div(tiles, cluster) * cluster;
     };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <experimental/scope>
 #include <set>
 
 #include "bench/stage.hpp"
@@ -77,11 +78,12 @@ void TunedState::launch(const TunedCall& call) {
   // A later launch can do better.
   if (is_capturing(call.config.stream)) return launch_with(contenders.front(), call, context);
 
-  // Through the launch too, which another thread's tuning might otherwise undo.
+  // Through the launch too, which another thread's hooks might otherwise undo.
   const auto timers = keep_timers();
   if (const auto* meanwhile = winners_.find(slot)) return launch_with(**meanwhile, call, context);
   if (is_tuning_) fail("a hook cannot tune {} while it is being tuned", partial.expression());
-  const std::unique_ptr<bool, void (*)(bool*)> tuning{&(is_tuning_ = true), [](bool* flag) { *flag = false; }};
+  is_tuning_ = true;
+  const std::experimental::scope_exit done{[&] { is_tuning_ = false; }};
   launch_with(adopt(slot, chooser.tune(), context), call, context);
 }
 

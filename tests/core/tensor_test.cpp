@@ -55,6 +55,10 @@ TEST_CASE("overlap checks miss no overlap") {
     const auto in_a = addresses(a);
     for (const float* address : in_a) REQUIRE((in_a.count(address) == 1 || a.may_overlap_itself()));
     for (const float* address : addresses(b)) REQUIRE((!in_a.contains(address) || a.may_overlap(b)));
+    if (a.size() > 0) {
+      REQUIRE(a.memory().data() == *in_a.begin());
+      REQUIRE(a.memory().size() == (*in_a.rbegin() - *in_a.begin() + 1) * 4);
+    }
     found_apart += !a.may_overlap(b) && !a.may_overlap_itself();
   }
   CHECK(found_apart > 500);

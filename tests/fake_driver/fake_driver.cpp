@@ -126,6 +126,15 @@ CUresult kernel_function(CUfunction* function, CUkernel kernel) {
   return CUDA_SUCCESS;
 }
 
+/// The one kernel that runs here, since a tuner's check cannot do without it.
+CUresult copy_changes(void** arguments) {
+  const auto bytes = [&](int argument) { return *static_cast<unsigned char**>(arguments[argument]); };
+  for (long long index = 0; index < *static_cast<long long*>(arguments[4]); ++index) {
+    if (bytes(2)[index] != bytes(3)[index]) bytes(0)[index] = bytes(1)[index];
+  }
+  return CUDA_SUCCESS;
+}
+
 CUresult launch(const CUlaunchConfig* config, CUfunction function, void** arguments, void** /*extra*/) {
   CUcontext context = stack[top];
   if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
@@ -137,6 +146,7 @@ CUresult launch(const CUlaunchConfig* config, CUfunction function, void** argume
       config->attrs[0].value.clusterDim.x > (function->large_clusters ? 16U : 8U)) {
     return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   }
+  if (function->name == "kiln_copy_changes") return copy_changes(arguments);
   if (launch_observer) launch_observer({*config, *function, *context, arguments});
   return CUDA_SUCCESS;
 }

@@ -26,7 +26,7 @@ def test_tuning_in_place_on_a_side_stream_adds_once(torch):
         assert torch.equal(sums, torch.stack([x + 1, torch.ones_like(x)], 1))
 
 
-def test_cupy_arrays_are_restored_too(cupy):
+def test_cupy_arrays_are_copied_too(cupy):
     x, sums = cupy.arange(5000, dtype="float32"), cupy.ones(5000, "float32")
     new_tuner().launch(sums, x, len(x), 1, size=len(x))
     assert (sums == x + 1).all()

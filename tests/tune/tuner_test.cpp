@@ -96,6 +96,44 @@ TEST_CASE_FIXTURE(Tuning, "every launch of tuning starts from the same data") {
   for (const Attempt& attempt : tuner.choices().at(0).attempts) CHECK(attempt.microseconds < 200);
 }
 
+TEST_CASE_FIXTURE(Tuning, "tuning keeps what others write meanwhile to another part of a tensor") {
+  const Buffer x{std::vector{3.0F, 0.0F}};
+  auto* values = static_cast<float*>(x.data());
+  fake::on_launch([&](const fake::Launch& launch) {
+    if (!launch.function.name.contains("twice")) return;
+    **static_cast<float**>(launch.arguments[0]) *= 2;
+    values[1] += 1;
+    ++launches;
+  });
+  TunedConfig config;
+  SUBCASE("without a check") {}
+  SUBCASE("with one") {
+    config.check = [&] { return values[0] == 6 ? "" : "it is not doubled"; };
+  }
+  new_tuner()(x.dtype()).launch(config, x);
+  CHECK(launches > 4);
+  CHECK(to_vector<float>(x) == std::vector{6.0F, static_cast<float>(launches)});
+}
+
+TEST_CASE_FIXTURE(Tuning, "candidates see tensors that overlap, go backwards or are misaligned as they are") {
+  const Tuner tuner{Program{"k.cu", "__global__ void mix(float*, const float*, const float*) {}"}.kernel("mix"),
+                    {{.block = 32}, {.block = 64}}};
+  const Buffer x{std::vector{0.0F, 1.0F, 2.0F, 3.0F, 4.0F, 5.0F, 6.0F}};
+  const auto* values = static_cast<const float*>(x.data());
+  fake::on_launch([&](const fake::Launch& launch) {
+    if (!launch.function.name.contains("mix")) return;
+    const auto pointer = [&](int index) { return *static_cast<const float**>(launch.arguments[index]); };
+    CHECK(pointer(0)[-2] == 1);
+    CHECK(pointer(1) == pointer(0) - 1);
+    CHECK(pointer(1)[3] == 5);
+    CHECK(pointer(2) == values + 6);
+    CHECK((reinterpret_cast<std::uintptr_t>(pointer(0)) - reinterpret_cast<std::uintptr_t>(values + 3)) % 256 == 0);
+    launches += pointer(0) == values + 3 ? 1 : 0;
+  });
+  tuner.launch({}, x.as_strided(2, -2, 3), x.as_strided(4, 1, 2), x.as_strided(1, 1, 6));
+  CHECK(launches == 1);
+}
+
 TEST_CASE_FIXTURE(Tuning, "a hook that throws leaves the data as it was, and the key untuned") {
   const Tuner tuner = new_tuner();
   const Buffer x{std::vector{3.0F}};
@@ -111,7 +149,7 @@ TEST_CASE_FIXTURE(Tuning, "a hook that throws leaves the data as it was, and the
   CHECK(tuner.choices().at(0).origin == Origin::tuned);
 }
 
-TEST_CASE_FIXTURE(Tuning, "what Kiln cannot restore needs a reset hook") {
+TEST_CASE_FIXTURE(Tuning, "what Kiln cannot copy needs a reset hook") {
   const Buffer x{std::vector{3.0F}};
   check_throws<ArgumentError>([&] { new_tuner()(x.dtype()).launch({}, static_cast<float*>(x.data())); },
                               {"argument 1 of twice<float, 1> is writable and is no tensor", "reset hook"});
