@@ -46,7 +46,7 @@ Sample EventTimer::time(const std::function<void()>& enqueue) {
   constexpr double most_patience = 2e6;
   for (;; patience_ *= 4) {
     stage_.prepare(stream_);
-    if (const auto sample = time_behind_gate(enqueue)) return *sample;
+    if (const auto sample = time_behind_gate(enqueue, patience_)) return *sample;
     if (other_profiler_is_attached()) throw OtherProfiler{};
     if (patience_ * 4 > most_patience) break;
   }
@@ -56,20 +56,32 @@ Sample EventTimer::time(const std::function<void()>& enqueue) {
       patience_ / 1e6);
 }
 
+std::optional<Sample> EventTimer::time_launch(const std::function<void()>& enqueue) {
+  // A thread that frees memory or loads code waits for the gate, and blocks launches meanwhile. So more patience would
+  // only stall the program for longer.
+  constexpr double patience = 5e3;
+  constexpr int attempts = 16;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    stage_.prepare(stream_);
+    if (const auto sample = time_behind_gate(enqueue, patience)) return sample;
+  }
+  return std::nullopt;
+}
+
 double EventTimer::empty_time() {
   std::vector<double> times;
   for (int attempt = 0; attempt < 7; ++attempt) {
-    if (const auto sample = time_behind_gate([] {})) times.push_back(sample->time);
+    if (const auto sample = time_behind_gate([] {}, patience_)) times.push_back(sample->time);
   }
   return times.empty() ? 0 : quantile(times, 0.5);
 }
 
-std::optional<Sample> EventTimer::time_behind_gate(const std::function<void()>& enqueue) {
+std::optional<Sample> EventTimer::time_behind_gate(const std::function<void()>& enqueue, double patience) {
   const TimingDriver& cuda = timing_driver();
   const auto recorded = [](CUresult result) { check(result, "record an event"); };
   const auto open_gate = [&] { std::atomic_ref{gate_->is_open} = 1; };
   *gate_ = {};
-  hold_.launch({.stream = stream_}, &gate_->is_open, &gate_->gave_up, static_cast<std::int64_t>(patience_ * 1000));
+  hold_.launch({.stream = stream_}, &gate_->is_open, &gate_->gave_up, static_cast<std::int64_t>(patience * 1000));
   double host = 0;
   try {
     recorded(cuda.record_event(start_.get(), stream_));

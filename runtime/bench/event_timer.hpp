@@ -25,6 +25,9 @@ class EventTimer {
 
   [[nodiscard]] Sample time(const std::function<void()>& enqueue);
 
+  /// For a single launch, in a program whose other threads go on. Nothing if it could never be queued behind the gate.
+  [[nodiscard]] std::optional<Sample> time_launch(const std::function<void()>& enqueue);
+
   /// What the two events give with nothing between them.
   [[nodiscard]] double empty_time();
 
@@ -41,7 +44,7 @@ class EventTimer {
   static std::shared_ptr<Gate> create_gate();
 
   /// Nothing if the gate gave up.
-  std::optional<Sample> time_behind_gate(const std::function<void()>& enqueue);
+  std::optional<Sample> time_behind_gate(const std::function<void()>& enqueue, double patience);
 
   const bench::TimingOptions& options_;
   StreamHandle stream_;

@@ -10,7 +10,6 @@
 #include "cache/cached_compile.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "cuda/cupti.hpp"
 #include "launch/arguments.hpp"
 #include "launch/function.hpp"
 #include "launch/in_threads.hpp"
@@ -30,6 +29,10 @@ struct Code {
   const Library* library = nullptr;
   std::optional<Function> function;
   std::string problem;
+};
+
+struct Untimeable : Error {
+  using Error::Error;
 };
 
 /// Why times taken in this process would say nothing of another, or empty.
@@ -132,7 +135,7 @@ class Contest {
       keep_if([&](std::size_t index) { return try_once(index); });
       verdict_.obstacle = distortion();
       if (verdict_.obstacle.empty() && !running_.empty()) time_all();
-    } catch (const OtherProfiler& error) {
+    } catch (const Untimeable& error) {
       verdict_.obstacle = error.what();
     } catch (...) {
       undo_if_possible();
@@ -182,7 +185,9 @@ class Contest {
         launch(running_[runner], config);
         data_.note_launch();
       };
-      return timer->time(enqueue).time;
+      const std::optional<Sample> sample = timer->time_launch(enqueue);
+      if (!sample) throw Untimeable{"its launches keep waiting for the GPU, as they do under a profiler"};
+      return sample->time;
     });
     for (std::size_t runner = 0; runner < running_.size(); ++runner)
       verdict_.attempts[running_[runner]].microseconds = standings.times[runner];

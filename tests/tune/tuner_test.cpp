@@ -203,6 +203,22 @@ TEST_CASE_FIXTURE(Tuning, "times that a debugging aid would distort are not take
   });
 }
 
+TEST_CASE_FIXTURE(Tuning, "a launch succeeds however often other threads keep the timer from its samples") {
+  int gates = 0;
+  int undisturbed_every = 0;
+  fake::on_launch([&](const fake::Launch& launch) {
+    if (launch.function.name != "kiln_bench_gate") return;
+    int* gave_up = *static_cast<int**>(launch.arguments[1]);
+    *gave_up = ++gates % undisturbed_every != 0 ? 1 : 0;
+  });
+  undisturbed_every = 6;
+  CHECK(choose({.key = 1}).origin == Origin::tuned);
+  CHECK(warnings.empty());
+  undisturbed_every = 1'000'000;
+  CHECK(choose({.key = 2}).origin == Origin::untuned);
+  CHECK(warnings.at(0).contains("keep waiting for the GPU"));
+}
+
 TEST_CASE_FIXTURE(Tuning, "a grid has whole clusters, and shared memory can depend on the candidate") {
   candidates = {{.arguments = {3}, .block = 32, .tile = 100, .shared_bytes = 8, .cluster = 4}};
   std::ignore = choose();
