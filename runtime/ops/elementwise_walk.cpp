@@ -108,7 +108,8 @@ void plan_vector_walk(const Job& job, const Vectors& vectors, Launch& launch) {
   const IterationSpace& space = job.space;
   const bool is_whole = vectors.head == 0 && (space.count & (vectors.width - 1)) == 0;
   const bool is_stream = space.rank == 1 && !vectors.gathers && space.count >= resident_threads / 2 * vectors.width;
-  const bool pairs_run_at_once = space.count <= resident_threads * 2 * vectors.width;
+  // A few blocks that come late cost less than giving up the pairs.
+  const bool pairs_run_at_once = space.count <= resident_threads * 17 / 16 * 2 * vectors.width;
   const bool in_pairs = is_stream && takes_pairs(job, vectors, pairs_run_at_once);
   // Where blocks follow one another, small ones keep the loads even.
   if (is_stream && !(in_pairs && pairs_run_at_once)) launch.threads = small_block;
