@@ -29,6 +29,7 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/add_kernels.cmake)
 include(cmake/embed.cmake)
+include(cmake/units.cmake)
 
 # What code needs in order to include Kiln's private headers.
 add_library(kiln_internals INTERFACE)
@@ -50,7 +51,10 @@ function(kiln_add_library target export_name)
 endfunction()
 
 # This code runs once for each variant, and then its time goes to faulting it in, so small is fast.
-set(kiln_loading_sources
+kiln_add_library(kiln_loading loading OBJECT)
+target_compile_options(kiln_loading PRIVATE $<$<CONFIG:Release>:-Os>)
+target_compile_definitions(kiln_loading PRIVATE KILN_BUILD_NVRTC_DIR="${kiln_nvrtc_dir}")
+kiln_add_unit(kiln_loading loading
   runtime/core/busy.cpp
   runtime/core/file.cpp
   runtime/core/file_lock.cpp
@@ -86,15 +90,16 @@ set(kiln_loading_sources
   runtime/launch/libraries.cpp
   runtime/launch/module.cpp
   runtime/launch/program_state.cpp
-  runtime/launch/symbols.cpp
+  runtime/launch/symbols.cpp)
+kiln_add_unit(kiln_loading tools
   runtime/tools/doctor.cpp
   runtime/tools/manifest.cpp
   runtime/tools/precompile.cpp
   runtime/tools/workers.cpp)
-set_source_files_properties(${kiln_loading_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+kiln_embed(kiln_loading kiln/detail/signature.cuh kiln/types.cuh kiln/vector.cuh)
 
-kiln_add_library(kiln kiln
-  ${kiln_loading_sources}
+kiln_add_library(kiln kiln $<TARGET_OBJECTS:kiln_loading>)
+kiln_add_unit(kiln launch
   runtime/core/digest.cpp
   runtime/core/dtype.cpp
   runtime/core/float16.cpp
@@ -109,10 +114,21 @@ kiln_add_library(kiln kiln
   runtime/launch/stream.cpp
   runtime/launch/variant.cpp
   runtime/launch/variant_table.cpp
-  runtime/launch/warm.cpp
-  runtime/ops/arithmetic.cpp
+  runtime/launch/warm.cpp)
+kiln_add_unit(kiln ops
   runtime/ops/catalog.cpp
   runtime/ops/common.cpp
+  runtime/ops/gemv_operands.cpp
+  runtime/ops/gemv_variants.cpp
+  runtime/ops/layout.cpp
+  runtime/ops/maximum_path_checks.cpp
+  runtime/ops/overlap.cpp
+  runtime/ops/promotion.cpp
+  runtime/ops/selection.cpp
+  runtime/ops/selection_kernels.cpp
+  runtime/ops/selection_plan.cpp)
+kiln_add_unit(kiln elementwise
+  runtime/ops/arithmetic.cpp
   runtime/ops/elementwise.cpp
   runtime/ops/elementwise_catalog.cpp
   runtime/ops/elementwise_kernels.cpp
@@ -122,24 +138,14 @@ kiln_add_library(kiln kiln
   runtime/ops/elementwise_skewed.cpp
   runtime/ops/elementwise_text.cpp
   runtime/ops/elementwise_tiles.cpp
-  runtime/ops/elementwise_walk.cpp
+  runtime/ops/elementwise_walk.cpp)
+# Each opens a namespace of its own, so it is compiled alone.
+target_sources(kiln PRIVATE
   runtime/ops/gated_gemv.cpp
-  runtime/ops/gemv_operands.cpp
-  runtime/ops/gemv_variants.cpp
-  runtime/ops/layout.cpp
   runtime/ops/maximum_path.cpp
-  runtime/ops/maximum_path_checks.cpp
-  runtime/ops/overlap.cpp
-  runtime/ops/promotion.cpp
-  runtime/ops/selection.cpp
-  runtime/ops/selection_kernels.cpp
-  runtime/ops/selection_plan.cpp
   runtime/ops/sparse_gemv.cpp
   runtime/ops/timestep_embedding.cpp)
 kiln_embed(kiln
-  kiln/detail/signature.cuh
-  kiln/types.cuh
-  kiln/vector.cuh
   ops/divisor.hpp
   ops/elementwise/band.cuh
   ops/elementwise/expression.cuh
@@ -176,31 +182,32 @@ kiln_embed(kiln
   ops/timestep_embedding.cu
   ops/timestep_embedding_plan.hpp
   ops/warp.cuh)
-set_source_files_properties(runtime/cuda/locations.cpp PROPERTIES
-                            COMPILE_DEFINITIONS "KILN_BUILD_NVRTC_DIR=\"${kiln_nvrtc_dir}\"")
 
-kiln_add_library(kiln_bench bench
+kiln_add_library(kiln_bench bench)
+kiln_add_unit(kiln_bench timing
   runtime/bench/activities.cpp
-  runtime/bench/chrome_trace.cpp
-  runtime/bench/compare.cpp
   runtime/bench/data.cpp
   runtime/bench/event_sampler.cpp
   runtime/bench/event_timer.cpp
   runtime/bench/graph_sampler.cpp
   runtime/bench/host_sampler.cpp
   runtime/bench/layouts.cpp
-  runtime/bench/page.cpp
   runtime/bench/profile.cpp
-  runtime/bench/report.cpp
-  runtime/bench/report_files.cpp
   runtime/bench/sampler.cpp
   runtime/bench/stage.cpp
   runtime/bench/statistics.cpp
-  runtime/bench/sweep.cpp
-  runtime/bench/tables.cpp
   runtime/bench/timing.cpp
   runtime/bench/trace_sampler.cpp
-  runtime/cuda/cupti.cpp
+  runtime/cuda/cupti.cpp)
+kiln_add_unit(kiln_bench reports
+  runtime/bench/chrome_trace.cpp
+  runtime/bench/compare.cpp
+  runtime/bench/page.cpp
+  runtime/bench/report.cpp
+  runtime/bench/report_files.cpp
+  runtime/bench/sweep.cpp
+  runtime/bench/tables.cpp)
+kiln_add_unit(kiln_bench tuning
   runtime/tune/chooser.cpp
   runtime/tune/contest.cpp
   runtime/tune/descriptions.cpp
@@ -209,23 +216,24 @@ kiln_add_library(kiln_bench bench
   runtime/tune/trial_data.cpp
   runtime/tune/tuner.cpp)
 kiln_embed(kiln_bench bench/elements.cu bench/instruments.cu bench/strided.hpp tune/copy_changes.cu)
-set_source_files_properties(runtime/bench/report.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(kiln_bench PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_bench PUBLIC kiln)
 
 if(KILN_BUILD_COMMAND)
   kiln_find_headers(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.7.2 include)
   add_executable(kiln_command
-    runtime/cli/bench_commands.cpp
-    runtime/cli/cache_commands.cpp
-    runtime/cli/doctor_command.cpp
-    runtime/cli/main.cpp
-    runtime/cli/precompile_command.cpp
     runtime/suites/elementwise.cpp
     runtime/suites/gemv.cpp
     runtime/suites/maximum_path.cpp
     runtime/suites/runtime.cpp
     runtime/suites/selection.cpp
     runtime/suites/timestep_embedding.cpp)
+  kiln_add_unit(kiln_command commands
+    runtime/cli/bench_commands.cpp
+    runtime/cli/cache_commands.cpp
+    runtime/cli/doctor_command.cpp
+    runtime/cli/main.cpp
+    runtime/cli/precompile_command.cpp)
   kiln_embed(kiln_command bench/elementwise_reference.cu bench/gemv_reference.cu bench/timestep_embedding_reference.cu)
   add_executable(kiln::command ALIAS kiln_command)
   target_include_directories(kiln_command SYSTEM PRIVATE "${KILN_cli11_INCLUDE_DIR}")

@@ -26,9 +26,16 @@ get_directory_property(warnings COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 
 set(package "${CMAKE_CURRENT_BINARY_DIR}/kiln")
-nanobind_add_module(kiln_python STABLE_ABI NOMINSIZE LTO NB_SUPPRESS_WARNINGS NB_DOMAIN kiln
-                    src/bench.cpp src/call.cpp src/elementwise.cpp src/frameworks.cpp src/kernels.cpp src/launch.cpp src/module.cpp
-                    src/ops.cpp src/tuner.cpp src/values.cpp)
+nanobind_add_module(kiln_python STABLE_ABI NOMINSIZE LTO NB_SUPPRESS_WARNINGS NB_DOMAIN kiln src/bench.cpp src/tuner.cpp)
+kiln_add_unit(kiln_python launching
+  src/call.cpp
+  src/elementwise.cpp
+  src/frameworks.cpp
+  src/kernels.cpp
+  src/launch.cpp
+  src/module.cpp
+  src/ops.cpp
+  src/values.cpp)
 target_include_directories(kiln_python SYSTEM PRIVATE "${KILN_dlpack_INCLUDE_DIR}")
 target_link_libraries(kiln_python PRIVATE kiln::bench kiln_internals)
 target_compile_options(kiln_python PRIVATE ${warnings} -fno-plt)

@@ -54,10 +54,10 @@ install_python_packages() {
 # Makes clang and its tools use the standard library of the GCC in use, not that of the distribution's.
 clang_with_gcc_library() { echo "--gcc-install-dir=$(dirname "$(g++ -print-libgcc-file-name)")"; }
 
-# configure_all: build/, with the Python package
+# configure_all FOLDER [cmake options]: with the Python package
 configure_all() {
   install_python_packages
-  configure build -DKILN_BUILD_PYTHON=ON -DPython_EXECUTABLE="$KILN_PYTHON"
+  configure "$@" -DKILN_BUILD_PYTHON=ON -DPython_EXECUTABLE="$KILN_PYTHON"
 }
 
 # configure FOLDER [cmake options]; a folder that was configured by hand keeps its generator.

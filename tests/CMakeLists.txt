@@ -24,7 +24,8 @@ function(kiln_add_tests label)
   doctest_discover_tests(${label}_tests TEST_PREFIX "${label}/" PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600)
 endfunction()
 
-kiln_add_tests(host
+kiln_add_tests(host ops/elementwise_plan_test.cpp ops/selection_plan_test.cpp)
+kiln_add_unit(host_tests compiling
   core/float16_test.cpp
   core/tensor_test.cpp
   core/values_test.cpp
@@ -32,13 +33,21 @@ kiln_add_tests(host
   compile/compile_test.cpp
   compile/precompiled_header_test.cpp
   compile/signature_test.cpp
+  tools/manifest_test.cpp
+  tools/precompile_test.cpp
+  ops/catalog_test.cpp
+  ops/layout_test.cpp
+  ops/maximum_path_reference_test.cpp
+  ops/selection_reference_test.cpp)
+kiln_add_unit(host_tests cache
   cache/concurrency_test.cpp
   cache/disk_cache_test.cpp
   cache/entry_test.cpp
   cache/invalidation_test.cpp
   cache/limits_test.cpp
   cache/recording_test.cpp
-  cache/shipping_test.cpp
+  cache/shipping_test.cpp)
+kiln_add_unit(host_tests bench
   bench/activities_test.cpp
   bench/compare_test.cpp
   bench/kernels_test.cpp
@@ -47,14 +56,6 @@ kiln_add_tests(host
   bench/sweep_test.cpp
   bench/tables_test.cpp
   bench/timing_test.cpp
-  ops/catalog_test.cpp
-  ops/elementwise_plan_test.cpp
-  ops/layout_test.cpp
-  ops/maximum_path_reference_test.cpp
-  ops/selection_plan_test.cpp
-  ops/selection_reference_test.cpp
-  tools/manifest_test.cpp
-  tools/precompile_test.cpp
   tune/race_test.cpp)
 target_link_libraries(host_tests PRIVATE kiln::bench)
 
@@ -66,32 +67,33 @@ target_link_libraries(fake_driver PRIVATE kiln_internals)
 # RPATH, unlike RUNPATH, comes before a real driver on LD_LIBRARY_PATH.
 target_link_options(fake_driver INTERFACE LINKER:--disable-new-dtags)
 
-kiln_add_tests(fake_driver
+kiln_add_tests(fake_driver)
+kiln_add_unit(fake_driver_tests launch
   launch/allocation_test.cpp
   launch/arguments_test.cpp
   launch/config_test.cpp
   launch/context_test.cpp
   launch/lifetime_test.cpp
   launch/threads_test.cpp
+  tune/stored_choices_test.cpp
+  tune/tuner_test.cpp)
+kiln_add_unit(fake_driver_tests ops
   ops/elementwise_test.cpp
   ops/gemv_test.cpp
   ops/maximum_path_test.cpp
   ops/selection_test.cpp
-  ops/timestep_embedding_test.cpp
-  tune/stored_choices_test.cpp
-  tune/tuner_test.cpp)
+  ops/timestep_embedding_test.cpp)
 target_link_libraries(fake_driver_tests PRIVATE fake_driver kiln::bench)
 
-kiln_add_tests(gpu
+kiln_add_tests(gpu ops/selection_gpu_test.cpp ops/timestep_embedding_gpu_test.cpp)
+kiln_add_unit(gpu_tests launch
   launch/host_program_gpu_test.cpp
   launch/launch_gpu_test.cpp
   bench/data_gpu_test.cpp
   ops/elementwise_gpu_test.cpp
   ops/gemv_gpu_test.cpp
   ops/maximum_path_gpu_test.cpp
-  ops/maximum_path_status_gpu_test.cpp
-  ops/selection_gpu_test.cpp
-  ops/timestep_embedding_gpu_test.cpp)
+  ops/maximum_path_status_gpu_test.cpp)
 find_library(kiln_cudart NAMES libcudart.so.13 libcudart.so.12 NAMES_PER_DIR NO_CACHE REQUIRED
              HINTS "${kiln_nvrtc_dir}" "${kiln_nvrtc_dir}64" "${kiln_nvrtc_dir}/../../cuda_runtime/lib")
 target_link_libraries(gpu_tests PRIVATE kiln::bench "${kiln_cudart}")

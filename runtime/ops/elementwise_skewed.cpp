@@ -62,8 +62,8 @@ int skew_mask_for(const Job& job, const Sides& sides, int sector_elements) {
 }
 
 /// A tile, and the shared memory for it.
-struct Shape {
-  Shape(const Job& job, const Sides& sides, const Accesses& accesses, int vector_width)
+struct SkewedTile {
+  SkewedTile(const Job& job, const Sides& sides, const Accesses& accesses, int vector_width)
       : inner{static_cast<int>(sides.inner)}, width{vector_width} {
     choose_extent(job, sides);
     choose_lanes();
@@ -118,7 +118,7 @@ struct Shape {
 };
 
 template <class Index>
-void append_skewed(Launch& launch, const Job& job, const Sides& sides, const Shape& shape) {
+void append_skewed(Launch& launch, const Job& job, const Sides& sides, const SkewedTile& shape) {
   append_tiling<Index>(launch, job, sides, shape.extent);
   launch.append(SkewedShape<Index>{.halo = shape.extent.halo,
                                    .skew_mask = shape.skew_mask,
@@ -145,7 +145,7 @@ bool plan_skewed_tiles(const Job& job, const Sides& sides, Launch& launch) {
   if (sides.along * sides.inner < std::int64_t{chunks_in_banks} * width) return false;
   const std::optional<Accesses> accesses = accesses_for(job, sides, width);
   if (!accesses) return false;
-  const Shape shape{job, sides, *accesses, width};
+  const SkewedTile shape{job, sides, *accesses, width};
   const bool is_wide = job.is_wide();
   const int shared_bytes = table_bytes(job, shape.extent, is_wide) + shape.bytes;
   if (shared_bytes > max_shared_bytes) return false;

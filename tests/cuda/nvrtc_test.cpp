@@ -20,7 +20,7 @@ namespace {
 
 const std::string small_source = "__global__ void k(float* x) { *x = 1.5f; }";
 
-Binary compile_k(const std::string& source = small_source, const Target& target = "sm_90") {
+Binary compile_for(const std::string& source = small_source, const Target& target = "sm_90") {
   return Program{"test.cu", source}.kernel("k")().compile(target);
 }
 
@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(Sandbox, "NVRTC works from a private folder with no loader pat
   const fs::path library = copy_nvrtc(root / "odd [name]");
   in_new_process({{"LD_LIBRARY_PATH", ""}}, [&] {
     use_nvrtc(library.parent_path());
-    CHECK_FALSE(compile_k().from_cache);
+    CHECK_FALSE(compile_for().from_cache);
     CHECK(is_loaded((library.parent_path() / "libnvrtc-builtins").string()));
   });
 }
@@ -71,28 +71,28 @@ TEST_CASE_FIXTURE(Sandbox, "NVRTC is found in the active Python environment") {
 
 TEST_CASE_FIXTURE(Sandbox, "a missing or broken NVRTC is named with the places tried") {
   use_nvrtc(copy_nvrtc(root / "lib", false));
-  check_throws<UnavailableError>([] { return compile_k(); },
+  check_throws<UnavailableError>([] { return compile_for(); },
                                  {"libnvrtc-builtins.so.1", "is not in " + (root / "lib").string()});
   use_nvrtc(root / "nothing");
-  check_throws<UnavailableError>([] { return compile_k(); },
+  check_throws<UnavailableError>([] { return compile_for(); },
                                  {"KILN_NVRTC", "libnvrtc.so.13", root / "nothing/lib64", "pip install"});
   use_nvrtc(write("libnvrtc.so.13", "text"));
-  check_throws<UnavailableError>([] { return compile_k(); },
+  check_throws<UnavailableError>([] { return compile_for(); },
                                  {root / "libnvrtc.so.13", "not a readable shared library"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "an unknown target is named with the compiler and what it supports") {
-  check_throws<VersionError>([] { return compile_k(small_source, "sm_999"); },
+  check_throws<VersionError>([] { return compile_for(small_source, "sm_999"); },
                              {"sm_999", "libnvrtc.so", "NVRTC 1", "driver", "sm_80, sm_86"});
 }
 
 TEST_CASE_FIXTURE(Sandbox, "a cache hit does not load NVRTC") {
   in_new_process({}, [] {
-    CHECK_FALSE(compile_k().from_cache);
+    CHECK_FALSE(compile_for().from_cache);
     CHECK(is_loaded("libnvrtc"));
   });
   in_new_process({}, [] {
-    CHECK(compile_k().from_cache);
+    CHECK(compile_for().from_cache);
     CHECK_FALSE(is_loaded("libnvrtc"));
   });
 }
@@ -102,18 +102,18 @@ TEST_CASE_FIXTURE(Sandbox, "a moved toolkit hits and another build of the compil
   const std::string name = copy_nvrtc(root / "old/lib").filename();
   write("old/include/cuda_fp16.h", "#warning from this toolkit");
   use_nvrtc(root / "old");
-  CHECK(compile_k(source).log.contains("from this toolkit"));
+  CHECK(compile_for(source).log.contains("from this toolkit"));
 
   fs::rename(root / "old", root / "new");
   use_nvrtc(root / "new");
-  CHECK(compile_k(source).from_cache);
+  CHECK(compile_for(source).from_cache);
 
   fs::rename(root / "new", root / "patched");
   std::string bytes = detail::read_file(root / "patched/lib" / name).value_or("");
   bytes.at(bytes.find(detail::build_identity(root / "patched/lib" / name))) ^= 1;
   write("patched/lib/" + name, bytes);
   use_nvrtc(root / "patched");
-  CHECK_FALSE(compile_k(source).from_cache);
+  CHECK_FALSE(compile_for(source).from_cache);
   CHECK(cache_files().size() == 2);
 }
 
@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(Sandbox, "the host's signal handlers stay in place during and 
     for (const int number : {SIGINT, SIGTERM, SIGXFSZ}) ::sigaction(number, &handler, nullptr);
 
     auto compiling =
-        std::async(std::launch::async, [] { return compile_k("#include <cuda_fp16.h>\n" + small_source); });
+        std::async(std::launch::async, [] { return compile_for("#include <cuda_fp16.h>\n" + small_source); });
     int sent = 0;
     while (compiling.wait_for(std::chrono::milliseconds{1}) != std::future_status::ready) {
       std::raise(++sent % 2 == 0 ? SIGINT : SIGTERM);
@@ -156,7 +156,7 @@ TEST_CASE_FIXTURE(Sandbox, "a decimal-comma locale changes neither the key nor t
 
 TEST_CASE_FIXTURE(Sandbox, "a thread with a small stack can compile deep templates") {
   const auto compile_deep = [](void* compiled) -> void* {
-    *static_cast<bool*>(compiled) = !compile_k(R"(
+    *static_cast<bool*>(compiled) = !compile_for(R"(
       template <int N> struct Deep { static constexpr int value = Deep<N - 1>::value + 1; };
       template <> struct Deep<0> { static constexpr int value = 0; };
       __global__ void k(int* x) { *x = Deep<190>::value; })")
@@ -175,15 +175,15 @@ TEST_CASE_FIXTURE(Sandbox, "a thread with a small stack can compile deep templat
 }
 
 TEST_CASE_FIXTURE(Sandbox, "the child of a fork can compile") {
-  compile_k();
-  CHECK(succeeds_after_fork([] { return !compile_k(small_source, "sm_80").cubin.empty(); }));
+  compile_for();
+  CHECK(succeeds_after_fork([] { return !compile_for(small_source, "sm_80").cubin.empty(); }));
 }
 
 TEST_CASE_FIXTURE(Sandbox, "the child of a fork can compile even if another thread was compiling") {
   const Variant variant = Program{"test.cu", small_source}.kernel("k")();
   const std::jthread busy{[&](const std::stop_token& stop) {
     for (int n = 0; !stop.stop_requested(); ++n)
-      n % 100 == 0 ? compile_k(small_source + "//" + std::to_string(n)) : variant.compile("sm_90");
+      n % 100 == 0 ? compile_for(small_source + "//" + std::to_string(n)) : variant.compile("sm_90");
   }};
   for (int round = 0; round < 20; ++round)
     CHECK(succeeds_after_fork([&] { return !variant.compile("sm_90").cubin.empty(); }));
@@ -194,7 +194,7 @@ TEST_CASE_FIXTURE(Sandbox, "the process can exit while a global thread is compil
     static std::atomic<int> compiles{0};
     static const std::jthread pool{[] {
       try {
-        for (;; ++compiles) compile_k(small_source + "//" + std::to_string(compiles));
+        for (;; ++compiles) compile_for(small_source + "//" + std::to_string(compiles));
       } catch (const UnavailableError&) {
         return;
       }
