@@ -76,13 +76,16 @@ class Attempt {
   }
 
   Compiled result() {
-    if (!output_.succeeded) throw_error();
+    if (!output_.succeeded) throw_error(plainest_log());
     Binary binary{.cubin = std::move(output_.cubin),
                   .log = by_path_ ? search_path_.restore_paths(output_.log) : output_.log,
                   .target = target_.name(),
                   .nvrtc_version = nvrtc_.version()};
     const std::size_t count = recipe_.expressions.size();
     for (std::size_t i = 0; i < count; ++i) {
+      if (drops_template_arguments(recipe_.expressions[i], output_.lowered_names[i]))
+        throw_error(
+            fmt::format("error: {} has template arguments, but the kernel is no template\n", recipe_.expressions[i]));
       binary.kernels.push_back(
           {recipe_.expressions[i], output_.lowered_names[i], parse_signature(output_.lowered_names[count + i])});
     }
@@ -173,8 +176,7 @@ class Attempt {
     return replace_all(search_path_.restore_paths(log), "__nv_name_map", "the variant's name");
   }
 
-  [[noreturn]] void throw_error() {
-    const std::string log = plainest_log();
+  [[noreturn]] void throw_error(const std::string& log) {
     std::string message = fmt::format(
         "cannot compile {} from {} for {}\n{}\noptions: {}", fmt::join(recipe_.expressions, " and "),
         (recipe_.source_folder / recipe_.name).string(), target_.name(), log, fmt::join(recipe_.options, " "));
@@ -182,7 +184,10 @@ class Attempt {
     const auto& toolkit = nvrtc_.toolkit_headers().front();
     message += fmt::format("\ncompiler: NVRTC {} ({})\ntoolkit headers: {}", to_string(nvrtc_.version()),
                            nvrtc_.file().string(), toolkit.empty() ? "none found" : toolkit.string());
-    if (recipe_.files && log.contains("open source file")) {
+    if (log.contains("name(2): error: cannot determine which instance of function template")) {
+      message +=
+          "\nA variant must give each template parameter that has no default, in the kernel's order, and no more.";
+    } else if (recipe_.files && log.contains("open source file")) {
       message +=
           "\nA recording has only the headers that its own targets read: record on this one too, or write a manifest.";
     } else if (log.contains("open source file") || (!toolkit.empty() && log.starts_with(toolkit.string()))) {

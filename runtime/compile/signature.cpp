@@ -77,6 +77,15 @@ std::uint64_t encode_parameter(const Parameter& parameter) {
          (parameter.is_vector ? vector_bit : 0) | static_cast<std::uint64_t>(parameter.dtype.value_or(DType{}));
 }
 
+bool drops_template_arguments(const std::string& kernel, const std::string& lowered_name) {
+  const std::size_t bracket = kernel.find('<');
+  if (bracket == std::string::npos) return false;
+  if (!lowered_name.starts_with("_Z")) return true;
+  const std::string name = kernel.substr(0, bracket);
+  const std::string text = demangle(lowered_name);
+  return text.contains(name + "(") && !text.contains(name + "<");
+}
+
 std::string demangle(const std::string& name) {
   if (!name.starts_with("_Z")) return {};
   const std::unique_ptr<char, void (*)(void*)> text{abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),

@@ -17,6 +17,9 @@ namespace kiln::detail {
 [[nodiscard]] Parameter decode_parameter(std::uint64_t code, std::string type);
 [[nodiscard]] std::uint64_t encode_parameter(const Parameter& parameter);
 
+/// Whether `kernel` gave template arguments to a function that is no template, which NVRTC lets pass.
+[[nodiscard]] bool drops_template_arguments(const std::string& kernel, const std::string& lowered_name);
+
 /// Empty if it is no mangled name, or too long for the demangler.
 [[nodiscard]] std::string demangle(const std::string& name);
 

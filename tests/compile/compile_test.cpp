@@ -45,6 +45,25 @@ TEST_CASE_FIXTURE(Sandbox, "a compile error names the file and line and variant 
       {header.string() + "(4)", file.string() + "(2)"});
 }
 
+TEST_CASE_FIXTURE(Sandbox, "template arguments that do not fit the kernel are refused") {
+  const Program program{"test.cu", R"(
+    template <class T, int N = 1> __global__ void k(T*) {}
+    template <class T> struct Box {};
+    __global__ void plain(Box<int>) {}
+    namespace { __global__ void hidden() {} }
+    extern "C" __global__ void unmangled() {}
+    __global__ void both() {}
+    template <int N> __global__ void both() {}
+  )"};
+  const Kernel k = program.kernel("k");
+  for (const Variant& variant : {k(), k(2, DType::int8), k(DType::int8, 2, true)})
+    check_throws<CompileError>([&] { return variant.compile("sm_90"); }, {"each template parameter"});
+  for (const char* name : {"plain", "hidden", "unmangled"})
+    check_throws<CompileError>([&] { return program.kernel(name)(3).compile("sm_90"); }, {name, "is no template"});
+  CHECK(k(DType::int8).compile("sm_90").log.empty());
+  CHECK(program.kernel("both")(3).compile("sm_90").log.empty());
+}
+
 TEST_CASE_FIXTURE(Sandbox, "a slip in the source is not blamed on what Kiln appends") {
   const auto log_of = [](const std::string& source) -> std::string {
     try {
