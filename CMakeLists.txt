@@ -172,10 +172,13 @@ kiln_embed(kiln
   ops/maximum_path/plan.hpp
   ops/maximum_path/search.cuh
   ops/maximum_path/walk.cuh
+  ops/selection/crew.cuh
   ops/selection/histogram.cuh
   ops/selection/network.cuh
+  ops/selection/pass.cuh
   ops/selection/plan.hpp
   ops/selection/planes.cuh
+  ops/selection/portion.cuh
   ops/selection/slice.cuh
   ops/selection/team.cuh
   ops/sparse_gemv.cu

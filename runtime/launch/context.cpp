@@ -4,6 +4,9 @@
 #include <array>
 #include <atomic>
 #include <tuple>
+#include <utility>
+
+#include <kiln/device.hpp>
 
 #include "core/fail.hpp"
 
@@ -60,6 +63,23 @@ bool Context::is_alive() const noexcept {
   const Driver* cuda = usable_driver.load();
   unsigned long long id_now = 0;
   return cuda != nullptr && cuda->context_id(handle, &id_now) == CUDA_SUCCESS && id_now == id;
+}
+
+int Context::multiprocessors() const {
+  const int all = device_info(device).multiprocessors;
+#if CUDA_VERSION >= 12040
+  // Green contexts came with this function.
+  static const auto resource_of = [] {
+    const auto [major, minor] = driver_version().value_or(CudaVersion{});
+    void* address =
+        std::pair{major, minor} >= std::pair{12, 4} ? driver_function("cuCtxGetDevResource", 12040) : nullptr;
+    return reinterpret_cast<PFN_cuCtxGetDevResource_v12040>(address);
+  }();
+  CUdevResource resource{};
+  if (resource_of != nullptr && resource_of(handle, &resource, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS)
+    return std::min(all, static_cast<int>(resource.sm.smCount));
+#endif
+  return all;
 }
 
 void check_device_number(int device) {

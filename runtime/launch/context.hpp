@@ -16,6 +16,9 @@ struct Context {
 
   /// False once it was destroyed or reset, at exit, and in the child of a fork.
   [[nodiscard]] bool is_alive() const noexcept;
+
+  /// Those that it may use. A green context has fewer than its GPU.
+  [[nodiscard]] int multiprocessors() const;
 };
 
 /// The context that the CUDA runtime uses on this GPU.

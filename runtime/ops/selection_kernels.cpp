@@ -3,12 +3,16 @@
 #include <cstdlib>
 
 #include <kiln/buffer.hpp>
+#include <kiln/settings.hpp>
 
 #include "core/immortal.hpp"
+#include "embedded/ops/selection/crew.cuh.hpp"
 #include "embedded/ops/selection/histogram.cuh.hpp"
 #include "embedded/ops/selection/network.cuh.hpp"
+#include "embedded/ops/selection/pass.cuh.hpp"
 #include "embedded/ops/selection/plan.hpp.hpp"
 #include "embedded/ops/selection/planes.cuh.hpp"
+#include "embedded/ops/selection/portion.cuh.hpp"
 #include "embedded/ops/selection/slice.cuh.hpp"
 #include "embedded/ops/selection/team.cuh.hpp"
 #include "launch/scratch.hpp"
@@ -23,15 +27,19 @@ struct Kernels {
                                        "#include \"histogram.cuh\"\n"
                                        "#include \"network.cuh\"\n"
                                        "#include \"planes.cuh\"\n",
-                                       {{"histogram.cuh", std::string{embedded::ops_selection_histogram_cuh}},
+                                       {{"crew.cuh", std::string{embedded::ops_selection_crew_cuh}},
+                                        {"histogram.cuh", std::string{embedded::ops_selection_histogram_cuh}},
                                         {"network.cuh", std::string{embedded::ops_selection_network_cuh}},
+                                        {"pass.cuh", std::string{embedded::ops_selection_pass_cuh}},
                                         {"plan.hpp", std::string{embedded::ops_selection_plan_hpp}},
                                         {"planes.cuh", std::string{embedded::ops_selection_planes_cuh}},
+                                        {"portion.cuh", std::string{embedded::ops_selection_portion_cuh}},
                                         {"slice.cuh", std::string{embedded::ops_selection_slice_cuh}},
                                         {"team.cuh", std::string{embedded::ops_selection_team_cuh}}});
   Kernel network = program.kernel("kiln::ops::selection::network");
   Kernel planes = program.kernel("kiln::ops::selection::planes");
   Kernel histogram = program.kernel("kiln::ops::selection::histogram");
+  bool is_portable = settings().portable;
 };
 
 const Kernels& kernels() {
@@ -41,28 +49,47 @@ const Kernels& kernels() {
 
 void run_histogram(const Launch& launch, LaunchConfig config, const Slices& slices, DType dtype,
                    const detail::Context& context) {
-  const Variant& variant = kernels().histogram(dtype);
-  Relay relay{.tables = nullptr,
-              .progress = nullptr,
-              .stage = 0,
-              .share = static_cast<unsigned>(launch.share),
-              .log2_columns = launch.log2_columns};
-  if (launch.splits == 1) return variant.launch(config, relay, slices);
-  const detail::PooledScratch scratch{launch.scratch_bytes, context, config.stream};
-  relay.tables = scratch.data();
-  relay.progress = reinterpret_cast<Progress*>(scratch.data() + launch.tables_bytes);
-  fill_bytes({relay.tables, DType::uint8, launch.tables_bytes}, 0, config.stream);
-  const int passes = digits_of(static_cast<int>(size_of(dtype))).passes;
-  for (; relay.stage <= passes; ++relay.stage) {
-    config.grid.y = relay.stage < passes ? launch.splits : 1;
-    variant.launch(config, relay, slices);
+  Sharing sharing{.share = static_cast<unsigned>(launch.share),
+                  .log2_columns = launch.log2_columns,
+                  .capacity = static_cast<unsigned>(launch.capacity),
+                  .tables = nullptr,
+                  .lists = nullptr};
+  config.grid.y = launch.splits;
+  if (!launch.has_relay()) {
+    config.cluster.y = launch.splits;
+    return kernels().histogram(dtype, false).launch(config, sharing, slices);
   }
+  const detail::PooledScratch scratch{launch.scratch_bytes, context, config.stream};
+  sharing.tables = scratch.data();
+  sharing.lists = scratch.data() + launch.tables_bytes;
+  fill_bytes({sharing.tables, DType::uint8, launch.tables_bytes}, 0, config.stream);
+  config.cooperative = true;
+  kernels().histogram(dtype, true).launch(config, sharing, slices);
+}
+
+Launch plan_for(const Slices& slices, DType dtype, const detail::Context& context) {
+  const Job job{.element_bytes = static_cast<int>(size_of(dtype)),
+                .length = slices.length,
+                .slices = slices.count,
+                .step_along = std::abs(slices.step),
+                .step_across = std::abs(slices.inner_axes > 0 ? slices.inner[0].strides.x : slices.outer.x)};
+  const DeviceInfo& device = device_info(context.device);
+  Gpu gpu{.multiprocessors = device.multiprocessors,
+          .shared_bytes = static_cast<std::int64_t>(device.max_shared_bytes),
+          .has_clusters = device.target.capability() >= 90 && !kernels().is_portable};
+  const Launch launch = plan(job, gpu);
+  if (launch.splits == 1) return launch;
+  // Blocks that wait for each other must all fit in the context's part of the GPU, which may have no room for a
+  // cluster.
+  gpu.multiprocessors = context.multiprocessors();
+  gpu.has_clusters = false;
+  return gpu.multiprocessors == device.multiprocessors ? launch : plan(job, gpu);
 }
 
 }  // namespace
 
 std::vector<Variant> variants_for(DType dtype) {
-  std::vector<Variant> variants{kernels().histogram(dtype)};
+  std::vector<Variant> variants{kernels().histogram(dtype, false), kernels().histogram(dtype, true)};
   for (int log2_columns = 0; 1 << log2_columns <= warp_size; ++log2_columns)
     variants.push_back(kernels().planes(dtype, log2_columns));
   for (int keys = shortest_network; keys <= longest_network; keys *= 2)
@@ -71,13 +98,7 @@ std::vector<Variant> variants_for(DType dtype) {
 }
 
 void run(Slices slices, DType dtype, const detail::Context& context, StreamHandle stream) {
-  const Launch launch =
-      plan({.element_bytes = static_cast<int>(size_of(dtype)),
-            .length = slices.length,
-            .slices = slices.count,
-            .step_along = std::abs(slices.step),
-            .step_across = std::abs(slices.inner_axes > 0 ? slices.inner[0].strides.x : slices.outer.x)},
-           device_info(context.device));
+  const Launch launch = plan_for(slices, dtype, context);
   slices.threads = static_cast<unsigned short>(launch.threads);
   const LaunchConfig config{
       .grid = launch.blocks, .block = launch.threads, .shared_bytes = launch.shared_bytes, .stream = stream};

@@ -1,9 +1,9 @@
 #include "ops/selection_plan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <optional>
-#include <utility>
+#include <limits>
 
 namespace kiln::ops::selection {
 namespace {
@@ -13,13 +13,6 @@ std::int64_t power_from(std::int64_t least) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
 }
 
-/// How many slices side by side use all of the sectors that they fetch.
-std::int64_t columns_in_sector(const Job& job) {
-  if (job.step_across >= job.step_along) return 1;
-  const std::int64_t spacing = std::max<std::int64_t>(job.step_across, job.element_bytes);
-  return power_from(std::min(ceil_div(sector_bytes, spacing), job.slices));
-}
-
 Launch plan_network(const Job& job) {
   return {.kind = Kind::network,
           .keys = std::max(static_cast<int>(power_from(job.length)), shortest_network),
@@ -27,103 +20,149 @@ Launch plan_network(const Job& job) {
           .blocks = ceil_div(job.slices, network_threads)};
 }
 
-std::int64_t plane_columns(const Job& job, std::int64_t rows, const DeviceInfo& gpu) {
-  // With no more than fill a warp, the threads of a slice need no barrier.
-  const std::int64_t in_warp = std::max<std::int64_t>(warp_size / power_from(rows), 1);
-  const std::int64_t in_sector = columns_in_sector(job);
-  if (in_sector == 1 || in_warp >= warp_size / 2) return in_warp;
-  // A barrier among four warps is quicker than several shuffles.
-  if (in_warp > 2) return std::clamp(power_from(job.slices), in_warp, 4 * in_warp);
-  // More columns are read faster, but a block that fills its multiprocessor cannot compute while another loads.
-  const std::int64_t most_threads = most_plane_threads(job.element_bytes);
-  std::int64_t columns = std::clamp<std::int64_t>(in_sector, in_warp, 16 * rows > most_threads ? 4 : 8);
-  while (columns > in_warp && (columns * rows > most_threads || 2 * job.slices < columns * gpu.multiprocessors))
-    columns /= 2;
-  return columns;
-}
+/// Keeps the quickest of the launches that it is offered. Its estimates are in nanoseconds, and fitted to an H100.
+class Planner {
+ public:
+  Planner(const Job& job, const Gpu& gpu) : job_{job}, gpu_{gpu} {}
 
-/// With few columns, most of each sector goes to waste, which can cost more than the histogram's passes.
-bool wastes_sectors(const Job& job, std::int64_t columns) {
-  // What L2 delivers while the histogram's launches come and go.
-  constexpr std::int64_t start_up_bytes = 48 << 20;
-  if (columns >= 4) return false;
-  const std::int64_t pass_bytes = std::max<std::int64_t>(sector_bytes / columns_in_sector(job), sizeof(unsigned));
-  const std::int64_t excess = sector_bytes / columns - digits_of(job.element_bytes).passes * pass_bytes;
-  return excess > 0 && job.length * job.slices > start_up_bytes / excess;
-}
-
-std::optional<Launch> plan_planes(const Job& job, const DeviceInfo& gpu) {
-  const std::int64_t rows = ceil_div(job.length, plane_keys);
-  if (rows > most_plane_threads(job.element_bytes)) return std::nullopt;
-  const std::int64_t columns = plane_columns(job, rows, gpu);
-  if (rows > warp_size && wastes_sectors(job, columns)) return std::nullopt;
-  return Launch{.kind = Kind::planes,
-                .log2_columns = log2_of(columns),
-                .threads = static_cast<int>(ceil_div(rows * columns, warp_size)) * warp_size,
-                .blocks = ceil_div(job.slices, columns)};
-}
-
-/// With as many splits as fill the GPU so many times over.
-Launch histogram_launch(const Job& job, std::int64_t columns, int waves, const DeviceInfo& gpu) {
-  constexpr std::int64_t thread_elements = 16;
-  const std::int64_t table_bytes = job.element_bytes < 4 ? sizeof(Table<1>) : sizeof(Table<4>);
-  // Small blocks start and end sooner.
-  const std::int64_t wanted_threads = ceil_div(job.length * job.slices, gpu.multiprocessors * thread_elements);
-  const std::int64_t threads = std::clamp<std::int64_t>(
-      power_from(wanted_threads), most_histogram_threads / (columns > 1 ? 2 : 4), most_histogram_threads);
-  const std::int64_t blocks = ceil_div(job.slices, columns);
-  const std::int64_t round = threads / columns * thread_elements;
-  const std::int64_t splits = std::max<std::int64_t>(std::int64_t{gpu.multiprocessors} * waves / blocks, 1);
-  const std::int64_t share = std::min(ceil_div(job.length, splits * round) * round, job.length);
-  const std::int64_t tables = share < job.length ? digits_of(job.element_bytes).passes * job.slices : 0;
-  return {.kind = Kind::histogram,
-          .log2_columns = log2_of(columns),
-          .threads = static_cast<int>(threads),
-          .blocks = blocks,
-          .splits = ceil_div(job.length, share),
-          .share = share,
-          .shared_bytes = columns * (table_bytes + std::int64_t{sizeof(Progress)}),
-          .tables_bytes = tables * table_bytes,
-          .scratch_bytes = tables * (table_bytes + std::int64_t{sizeof(Progress)})};
-}
-
-/// Of a pass, in the elements that a multiprocessor counts meanwhile.
-double duration_of(const Launch& launch, const Job& job, const DeviceInfo& gpu) {
-  constexpr double for_block = 4000;
-  constexpr double for_table = 1000;
-  constexpr double for_relay = 25'000;
-  const double columns = 1 << launch.log2_columns;
-  // Reads are best where a row has two sectors.
-  const double for_element = 1 + (2 * static_cast<double>(columns_in_sector(job)) / columns - 1) / 8;
-  const auto waves = static_cast<double>(ceil_div(launch.blocks * launch.splits, gpu.multiprocessors));
-  return waves * (for_block + columns * (for_table + static_cast<double>(launch.share) * for_element)) +
-         (launch.splits > 1 ? for_relay : 0);
-}
-
-Launch plan_histogram(const Job& job, const DeviceInfo& gpu) {
-  constexpr int most_waves = 3;
-  const std::int64_t in_sector = columns_in_sector(job);
-  const std::int64_t most_columns =
-      in_sector > 1 ? std::min({2 * in_sector, power_from(job.slices), std::int64_t{warp_size}}) : 1;
-  const std::int64_t most_scratch = job.length * job.slices / 4 * job.element_bytes + free_scratch_bytes;
-  Launch best = histogram_launch(job, 1, 0, gpu);
-  for (std::int64_t columns = most_columns; columns >= std::max<std::int64_t>(most_columns / 4, 1); columns /= 2) {
-    for (int waves = 0; waves <= most_waves; ++waves) {
-      const Launch launch = histogram_launch(job, columns, waves, gpu);
-      const bool fits =
-          std::cmp_less_equal(launch.shared_bytes, gpu.max_shared_bytes) && launch.scratch_bytes <= most_scratch;
-      if (fits && duration_of(launch, job, gpu) < duration_of(best, job, gpu)) best = launch;
+  void offer_planes() {
+    const std::int64_t rows = ceil_div(job_.length, plane_keys);
+    // With no more than fill a warp, the threads of a slice need no barrier.
+    const std::int64_t in_warp = std::max<std::int64_t>(warp_size / power_from(rows), 1);
+    const std::int64_t most_columns = std::max(columns_side_by_side(), in_warp);
+    for (std::int64_t columns = is_across_ ? 1 : in_warp; columns <= most_columns; columns *= 2) {
+      const std::int64_t threads = ceil_div(rows * columns, warp_size) * warp_size;
+      if (threads > most_plane_threads(job_.element_bytes)) return;
+      if (threads > job_.length * columns) continue;
+      offer({.kind = Kind::planes,
+             .log2_columns = log2_of(columns),
+             .threads = static_cast<int>(threads),
+             .blocks = ceil_div(job_.slices, columns)});
     }
   }
-  return best;
-}
+
+  void offer_histograms() {
+    constexpr int most_waves = 3;
+    const std::int64_t most_columns =
+        std::min<std::int64_t>(columns_side_by_side(), 2 * sector_bytes / job_.element_bytes);
+    for (std::int64_t columns = 1; columns <= most_columns; columns *= 2) {
+      const std::int64_t blocks = ceil_div(job_.slices, columns);
+      offer(histogram(columns, 1, false));
+      for (int splits = 2; gpu_.has_clusters && splits <= largest_cluster; ++splits) {
+        if (blocks * splits <= std::int64_t{most_waves} * gpu_.multiprocessors)
+          offer(histogram(columns, splits, false));
+      }
+      if (2 * blocks <= gpu_.multiprocessors) offer(histogram(columns, gpu_.multiprocessors / blocks, true));
+    }
+  }
+
+  [[nodiscard]] const Launch& best() const { return best_; }
+
+ private:
+  [[nodiscard]] std::int64_t columns_side_by_side() const {
+    return is_across_ ? power_from(std::min<std::int64_t>(job_.slices, warp_size)) : 1;
+  }
+
+  [[nodiscard]] Launch histogram(std::int64_t columns, std::int64_t splits, bool has_relay) const {
+    constexpr std::int64_t least_threads = 128;
+    const bool is_narrow = job_.element_bytes < 4;
+    const std::int64_t key_bytes = std::max(job_.element_bytes, 4);
+    const std::int64_t table_bytes = is_narrow ? sizeof(Table<1>) : sizeof(Table<4>);
+    const std::int64_t capacity = is_narrow ? 0 : std::min<std::int64_t>(4096 / columns, 1024);
+    const std::int64_t list_bytes = capacity * 2 * key_bytes;
+    const std::int64_t blocks = ceil_div(job_.slices, columns);
+    const std::int64_t shared_bytes =
+        columns * (table_bytes + std::int64_t{sizeof(Progress)} + (has_relay ? 0 : list_bytes));
+    // Of two blocks on a multiprocessor, one can load while the other waits.
+    const bool goes_in_pairs = blocks * splits > gpu_.multiprocessors && 3 * shared_bytes < gpu_.shared_bytes;
+    const std::int64_t least_share = ceil_div(job_.length, splits);
+    const std::int64_t threads =
+        std::clamp<std::int64_t>(power_from(ceil_div(least_share * columns * key_bytes, round_bytes)), least_threads,
+                                 most_histogram_threads / (goes_in_pairs ? 2 : 1));
+    const std::int64_t rows = threads >> log2_of(columns);
+    const std::int64_t share = std::min((least_share + rows - 1) & -rows, job_.length);
+    const std::int64_t tables_bytes = has_relay ? digits_of(job_.element_bytes).passes * job_.slices * table_bytes : 0;
+    return {.kind = Kind::histogram,
+            .log2_columns = log2_of(columns),
+            .threads = static_cast<int>(threads),
+            .blocks = blocks,
+            .splits = ceil_div(job_.length, share),
+            .share = share,
+            .capacity = capacity,
+            .shared_bytes = shared_bytes,
+            .tables_bytes = tables_bytes,
+            .scratch_bytes = has_relay ? tables_bytes + blocks * columns * list_bytes : 0};
+  }
+
+  void offer(const Launch& launch) {
+    if (launch.shared_bytes > gpu_.shared_bytes) return;
+    if (launch.scratch_bytes > job_.length * job_.slices / 4 * job_.element_bytes + free_scratch_bytes) return;
+    const double time = launch.kind == Kind::planes ? planes_time(launch) : histogram_time(launch);
+    if (time >= best_time_) return;
+    best_ = launch;
+    best_time_ = time;
+  }
+
+  /// Of one element, at these prices for each byte of a sector that it accounts for, and for each row of a block.
+  [[nodiscard]] double read_time(int columns, double for_byte, double for_row) const {
+    const std::int64_t spacing = is_across_ ? job_.step_across : job_.step_along;
+    return for_byte * static_cast<double>(std::clamp<std::int64_t>(spacing, job_.element_bytes, sector_bytes)) +
+           (is_across_ ? for_row / columns : 0);
+  }
+
+  [[nodiscard]] double planes_time(const Launch& launch) const {
+    constexpr double for_start = 1330;
+    constexpr double for_shuffles = 190;
+    constexpr double for_key = 0.08;
+    // A block that fills its multiprocessor cannot compute while another loads.
+    const double for_byte = 2 * launch.threads > most_plane_threads(job_.element_bytes) ? 0.0615 : 0.0434;
+    const int columns = 1 << launch.log2_columns;
+    const int shuffles = columns > 2 ? log2_of(warp_size / columns) : 0;
+    const auto turns = static_cast<double>(ceil_div(launch.blocks, gpu_.multiprocessors));
+    const auto elements = static_cast<double>(job_.length * std::min<std::int64_t>(columns, job_.slices));
+    return for_start + shuffles * for_shuffles +
+           turns * (launch.threads * plane_keys * (for_key + job_.element_bytes * for_byte) +
+                    elements * read_time(columns, 0.0045, 0.685));
+  }
+
+  [[nodiscard]] double histogram_time(const Launch& launch) const {
+    constexpr double for_relay = 1660;
+    constexpr double for_split = 140;
+    constexpr double for_block = 2830;
+    constexpr double for_key = 0.044;
+    // By the size of an element. Most data need fewer than their keys have digits.
+    constexpr std::array usual_passes{1.0, 2.0, 2.3, 3.0};
+    const double for_table = job_.element_bytes < 4 ? 50 : 200;
+    const bool has_relay = launch.has_relay();
+    // A cluster stays within one part of the GPU, so those of more than two blocks cannot fill every place.
+    const int places = has_relay || launch.splits <= 2 ? gpu_.multiprocessors : (gpu_.multiprocessors * 85 + 99) / 100;
+    const auto waves = static_cast<double>(ceil_div(launch.blocks * launch.splits, places));
+    const int columns = 1 << launch.log2_columns;
+    const double for_column =
+        for_table + static_cast<double>(launch.share) * (for_key + read_time(columns, 0.0139, 0.313));
+    return usual_passes.at(static_cast<std::size_t>(log2_of(job_.element_bytes))) *
+           ((has_relay ? for_relay : static_cast<double>(launch.splits) * for_split) +
+            waves * (for_block + columns * for_column));
+  }
+
+  const Job& job_;
+  const Gpu& gpu_;
+  /// Whether neighbouring slices lie closer than a slice's own elements.
+  bool is_across_ = job_.slices > 1 && job_.step_across < job_.step_along;
+  Launch best_{};
+  double best_time_ = std::numeric_limits<double>::infinity();
+};
 
 }  // namespace
 
-Launch plan(const Job& job, const DeviceInfo& gpu) {
+Launch plan(const Job& job, const Gpu& gpu) {
+  // Up to here, a histogram's tables would outweigh its keys.
+  constexpr std::int64_t longest_for_planes_alone = 2048;
   if (job.length <= longest_network) return plan_network(job);
-  const std::optional<Launch> planes = plan_planes(job, gpu);
-  return planes ? *planes : plan_histogram(job, gpu);
+  Planner planner{job, gpu};
+  planner.offer_planes();
+  if (job.length > longest_for_planes_alone) planner.offer_histograms();
+  return planner.best();
 }
 
 }  // namespace kiln::ops::selection

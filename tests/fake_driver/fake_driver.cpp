@@ -266,6 +266,9 @@ std::map<std::string_view, void*> entry_points() {
   EntryPoints all{{KILN_DRIVER_FUNCTIONS(KILN_ENTRY)}};
   add_events(all);
   add_scratch(all);
+  all("cuCtxGetDevResource", [](CUcontext context, CUdevResource* resource, CUdevResourceType) {
+    return answer(&resource->sm.smCount, context->multiprocessors);
+  });
   return all.functions;
 }
 

@@ -12,6 +12,8 @@
 
 struct CUctx_st {
   int device = 0;
+  /// Unless it has the whole GPU.
+  unsigned multiprocessors = ~0U >> 1;
   /// Zero once destroyed.
   std::atomic<unsigned long long> id{0};
 };

@@ -1,7 +1,9 @@
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 #include <kiln/bench/data.hpp>
 
+#include "cuda/shared_library.hpp"
 #include "support/elementwise.hpp"
 #include "support/gpu.hpp"
 #include "support/selection.hpp"
@@ -187,6 +189,47 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on one slice of millio
     Slices{DType::float32, dense(3'000'000), 0, seed}.check({median, any_rank(3'000'000, dice)});
 }
 
+// A block's slices take their passes together, so beside a constant one, none would reach a short list.
+TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on long slices whose neighbours are like them") {
+  constexpr int run = 16;
+  for (const DType dtype : {DType::float32, DType::int64}) {
+    Slices{dtype, dense({20'001, run * distributions - 3}), 0, 0, run}.check({median, 7777});
+    for (std::size_t seed = 0; seed < distribution_names.size(); ++seed)
+      Slices{dtype, dense({200'003, 3}), 0, seed, run}.check({median});
+  }
+}
+
+TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host in a green context, which has a part of the GPU") {
+  struct {
+    detail::SharedLibrary library{"libcuda.so.1"};
+    KILN_IMPORT(resource_of, cuDeviceGetDevResource);
+    KILN_IMPORT(split, cuDevSmResourceSplitByCount);
+    KILN_IMPORT(describe, cuDevResourceGenerateDesc);
+    KILN_IMPORT(create, cuGreenCtxCreate);
+    KILN_IMPORT(create_stream, cuGreenCtxStreamCreate);
+  } cuda;
+  synchronize();
+  CUdevResource whole{};
+  CUdevResource part{};
+  unsigned parts = 1;
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx context = nullptr;
+  CUstream stream = nullptr;
+  REQUIRE(cuda.resource_of(0, &whole, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS);
+  REQUIRE(cuda.split(&part, &parts, &whole, nullptr, 0, 8) == CUDA_SUCCESS);
+  REQUIRE(cuda.describe(&description, &part, 1) == CUDA_SUCCESS);
+  REQUIRE(cuda.create(&context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) == CUDA_SUCCESS);
+  REQUIRE(cuda.create_stream(&stream, context, CU_STREAM_NON_BLOCKING, 0) == CUDA_SUCCESS);
+  for (const std::int64_t length : {50'000, 3'000'000}) {
+    const Slices slices = matrix(DType::float32, 1, length, Order::rows, 0);
+    const std::array results{slices.outputs()};
+    synchronize();
+    slices.launch(results[0], median, stream);
+    synchronize(stream);
+    CHECK(slices.mistake_in(results, median) == "");
+  }
+}
+
 TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on its portable path") {
   in_new_process({{"KILN_PORTABLE", "1"}}, [] {
     LayoutDice dice{2};
@@ -225,7 +268,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection reaches large offsets: past 2^31 elemen
 
 TEST_CASE_FIXTURE(GpuSandbox, "a first selection can be captured in a graph, and replayed on new data") {
   const Stream stream;
-  for (const auto [count, length] : {std::array{50, 20}, {20, 3000}, {3, 200'000}}) {
+  for (const auto [count, length] : {std::array{50, 20}, {20, 3000}, {2, 50'000}, {3, 200'000}}) {
     Slices slices = matrix(DType::float32, count, length, Order::columns, 0);
     const std::array results{slices.outputs(), slices.outputs()};
     cudaGraph_t graph = nullptr;
@@ -249,7 +292,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a first selection can be captured in a graph, and
 
 TEST_CASE_FIXTURE(GpuSandbox, "selection gives the same on every run, back to back on two streams") {
   const std::array<Stream, 2> streams{Stream{}, Stream{}};
-  for (const std::int64_t length : {30, 3000, 100'000}) {
+  for (const std::int64_t length : {30, 3000, 40'000, 300'000}) {
     for (const Order order : orders) {
       const Slices slices = matrix(DType::float32, distributions, length, order, 1);
       std::vector<Selected> results;

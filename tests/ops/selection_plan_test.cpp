@@ -9,8 +9,9 @@ namespace {
 
 using namespace ops::selection;
 
-DeviceInfo hopper() { return {"", "sm_90", 132, 50 << 20, 227 << 10}; }
-DeviceInfo turing() { return {"", "sm_75", 40, 4 << 20, 64 << 10}; }
+constexpr Gpu hopper{132, 227 << 10, true};
+constexpr Gpu turing{40, 64 << 10, false};
+constexpr Gpu one_multiprocessor{1, 99 << 10, false};
 
 Job down_columns(std::int64_t length, std::int64_t slices, int element_bytes = 4) {
   return {element_bytes, length, slices, slices * element_bytes, element_bytes};
@@ -19,10 +20,10 @@ Job along_rows(std::int64_t length, std::int64_t slices, int element_bytes = 4) 
   return {element_bytes, length, slices, element_bytes, length * element_bytes};
 }
 
-void check_launch(const Job& job, const DeviceInfo& gpu) {
+void check_launch(const Job& job, const Gpu& gpu) {
   const Launch launch = plan(job, gpu);
   INFO(job.length, " x ", job.slices, " of ", job.element_bytes, " bytes, ", job.step_along, " apart");
-  REQUIRE(launch.threads % ops::warp_size == 0);
+  REQUIRE((launch.threads > 0 && launch.threads % ops::warp_size == 0));
   if (launch.kind == Kind::network) {
     REQUIRE(launch.keys >= job.length);
     REQUIRE(launch.blocks * launch.threads >= job.slices);
@@ -40,27 +41,32 @@ void check_launch(const Job& job, const DeviceInfo& gpu) {
   REQUIRE(launch.threads <= most_histogram_threads);
   REQUIRE(launch.splits * launch.share >= job.length);
   REQUIRE((launch.splits - 1) * launch.share < job.length);
-  REQUIRE(std::cmp_less_equal(launch.shared_bytes, gpu.max_shared_bytes));
+  REQUIRE(launch.shared_bytes <= gpu.shared_bytes);
+  if (launch.has_relay()) REQUIRE(launch.blocks * launch.splits <= gpu.multiprocessors);
+  if (!launch.has_relay()) REQUIRE(launch.splits <= (gpu.has_clusters ? largest_cluster : 1));
   REQUIRE(launch.scratch_bytes <= job.length * job.slices * job.element_bytes / 4 + free_scratch_bytes);
 }
 
 }  // namespace
 
 TEST_CASE("selection keeps slices on the chip while they fit there") {
-  CHECK(plan(along_rows(16, 1000), hopper()).kind == Kind::network);
-  CHECK(plan(along_rows(17, 1000), hopper()).kind == Kind::planes);
-  CHECK(plan(along_rows(32'768, 1000), hopper()).kind == Kind::planes);
-  CHECK(plan(along_rows(32'769, 1000), hopper()).kind == Kind::histogram);
-  CHECK(plan(along_rows(16'385, 1000, 8), hopper()).kind == Kind::histogram);
+  CHECK(plan(along_rows(16, 1000), hopper).kind == Kind::network);
+  CHECK(plan(along_rows(17, 1000), hopper).kind == Kind::planes);
+  CHECK(plan(along_rows(32'768, 1000), hopper).kind == Kind::planes);
+  CHECK(plan(along_rows(32'769, 1000), hopper).kind == Kind::histogram);
+  CHECK(plan(along_rows(16'385, 1000, 8), hopper).kind == Kind::histogram);
   // One column would fit, but take a whole sector for each element.
-  CHECK(plan(down_columns(20'000, 1000), hopper()).kind == Kind::histogram);
-  CHECK(plan(down_columns(20'000, 10), hopper()).kind == Kind::planes);
+  CHECK(plan(down_columns(20'000, 1000), hopper).kind == Kind::histogram);
+  CHECK(plan(down_columns(5000, 10), hopper).kind == Kind::planes);
 }
 
 TEST_CASE("selection splits long slices only where they would leave the GPU idle") {
-  CHECK(plan(along_rows(1 << 24, 1), hopper()).splits > 100);
-  CHECK(plan(along_rows(1 << 16, 1320), hopper()).splits == 1);
-  CHECK(plan(along_rows(1 << 16, 1320), hopper()).scratch_bytes == 0);
+  CHECK(plan(along_rows(1 << 24, 1), hopper).splits > 100);
+  CHECK(plan(along_rows(1 << 16, 1320), hopper).splits == 1);
+  CHECK(plan(along_rows(1 << 16, 1320), hopper).scratch_bytes == 0);
+  const Launch clustered = plan(along_rows(50'000, 1), hopper);
+  CHECK((clustered.splits > 1 && !clustered.has_relay()));
+  CHECK(plan(along_rows(50'000, 1), turing).has_relay());
 }
 
 TEST_CASE("selection's launches cover their slices, and keep to the limits on memory") {
@@ -73,7 +79,7 @@ TEST_CASE("selection's launches cover their slices, and keep to the limits on me
     const std::int64_t length = up_to(n % 3 == 0 ? 32 : 17);
     const std::int64_t slices = up_to(16);
     const int element_bytes = 1 << n % 4;
-    for (const DeviceInfo& gpu : {hopper(), turing()}) {
+    for (const Gpu& gpu : {hopper, turing, one_multiprocessor}) {
       check_launch(along_rows(length, slices, element_bytes), gpu);
       check_launch(down_columns(length, slices, element_bytes), gpu);
     }

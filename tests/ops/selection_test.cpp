@@ -89,6 +89,21 @@ TEST_CASE_FIXTURE(Recorder, "median and kthvalue of no slices launch nothing") {
   CHECK(launches == 0);
 }
 
+TEST_CASE_FIXTURE(Recorder, "a long median launches no more blocks than its context can run at once") {
+  const Buffer value{DType::float32, Extents{}};
+  const Buffer index{DType::int64, Extents{}};
+  const Buffer x{DType::float32, 1};
+  const auto splits_with = [&](unsigned multiprocessors) {
+    const unsigned all = std::exchange(fake::current_context()->multiprocessors, multiprocessors);
+    ops::median(value, index, x.as_strided(10'000'000, 0), 0);
+    fake::current_context()->multiprocessors = all;
+    CHECK(attributes.at(0).id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+    return config.gridDimY;
+  };
+  CHECK(splits_with(1000) == device_info().multiprocessors);
+  CHECK(splits_with(16) == 16);
+}
+
 TEST_CASE_FIXTURE(Recorder, "median and kthvalue at 200 shapes use only the variants stated, and leak nothing") {
   for (const Variant& variant : ops::median_op().variants({{}, {{"dtype", {DType::float32}}}}))
     variant.compile("sm_90");

@@ -46,9 +46,10 @@ struct Selected {
 /// An input on the GPU, whose slices take the distributions in turn.
 class Slices {
  public:
-  /// Strides may be zero.
-  Slices(DType dtype, const Strided& layout, std::int64_t dim, std::size_t seed)
+  /// Strides may be zero. A `run` of neighbouring slices has one distribution.
+  Slices(DType dtype, const Strided& layout, std::int64_t dim, std::size_t seed, std::size_t run = 1)
       : encoding_{dtype},
+        run_{run},
         dim_{dim},
         axis_{static_cast<std::size_t>(dim < 0 ? dim + std::ssize(layout.shape) : dim)},
         memory_{guarded_bits(dtype, stored_layout(layout, axis_))},
@@ -65,7 +66,7 @@ class Slices {
     stored_.resize(static_cast<std::size_t>(memory_.tensor().size()));
     for (std::size_t slice = 0; slice * length < stored_.size(); ++slice) {
       draw(std::span{stored_}.subspan(slice * length, length), encoding_,
-           static_cast<Distribution>((seed + slice) % distribution_names.size()), random);
+           static_cast<Distribution>((seed + slice / run_) % distribution_names.size()), random);
     }
     memory_.fill(stored_);
     expanded_.clear();
@@ -144,11 +145,13 @@ class Slices {
     const std::size_t slice = wrong.front();
     return fmt::format(
         "{} of {} slices are wrong; slice {} ({}) gave {:#x} at {}, not {:#x} at {}", wrong.size(), values.size(),
-        slice, expanded_.empty() ? distribution_names.at((seed_ + slice) % distribution_names.size()) : "broadcast",
+        slice,
+        expanded_.empty() ? distribution_names.at((seed_ + slice / run_) % distribution_names.size()) : "broadcast",
         found[slice], found_at[slice], values[slice], indices[slice]);
   }
 
   Encoding encoding_;
+  std::size_t run_;
   std::int64_t dim_;
   std::size_t axis_;
   Guarded memory_;

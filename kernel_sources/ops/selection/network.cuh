@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(network_threads) network(const __grid_constant
   const Slice<T> slice{slices, static_cast<long long>(blockIdx.x) * network_threads + threadIdx.x};
   Key keys[Count];
   Key sorted[Count];
-  slice.load(keys, 0, 1, slices.length - 1);
+  slice.take(keys, slice.first, slice.step, slices.length - 1);
 #pragma unroll
   for (int i = 0; i < Count; ++i) {
     keys[i] = slice.key_of(keys[i]);

@@ -71,8 +71,11 @@ __global__ void __launch_bounds__(most_plane_threads(sizeof(T))) planes(const __
     for (int byte = min(int{sizeof(T)}, 4) - 1; byte >= 0 && __any_sync(whole_warp, candidates > 1); --byte) {
       unsigned planes[8];
       transpose(words, byte, planes);
+      bool is_open = true;
 #pragma unroll
       for (int pair = 3; pair >= 0; --pair) {
+        if (pair == 1) is_open = __any_sync(whole_warp, candidates > 1);
+        if (!is_open) continue;
         const unsigned high = planes[2 * pair + 1];
         const unsigned low = planes[2 * pair];
         const auto [below_1, below_2, below_3] = team.sum(

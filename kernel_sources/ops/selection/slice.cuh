@@ -98,9 +98,30 @@ struct Slice {
     long long jump = spacing * step;
     // Or else the compiler works out each address anew.
     asm("" : "+l"(from), "+l"(jump));
+    if (jump >> 32 != 0) {
+#pragma unroll
+      for (unsigned i = 0; i < Count; ++i) {
+        bits[i] = read(from);
+        if (i < last) from += jump;
+      }
+      return;
+    }
+    // This takes one instruction for each address, not three.
+    unsigned short_jump = jump;
+    asm("" : "+r"(short_jump));
+    take<unsigned long long>(bits, from, short_jump, last);
+    // Or else the compiler may join the two ways before their loads, and hold every address at once.
+    asm volatile("");
+  }
+
+  /// The same, from an address on and with a jump in bytes.
+  template <class Jump, int Count>
+  __device__ static void take(Key (&bits)[Count], const char* from, Jump jump, unsigned last) {
 #pragma unroll
     for (unsigned i = 0; i < Count; ++i) bits[i] = read(from + min(i, last) * jump);
   }
+
+  __device__ Key key_at(unsigned element) const { return key_of(read(first + element * step)); }
 
   /// The value is read again, since a key has lost the sign of a zero and the payload of a NaN.
   __device__ void choose(unsigned element) const {
@@ -125,7 +146,8 @@ struct Seat {
   /// Among the `rows` threads of its slice.
   unsigned row = threadIdx.x >> log2_columns;
   unsigned rows = threads >> log2_columns;
-  long long slice = (static_cast<long long>(blockIdx.x) << log2_columns) + column;
+  long long first_slice = static_cast<long long>(blockIdx.x) << log2_columns;
+  long long slice = first_slice + column;
 };
 
 }  // namespace kiln::ops::selection
