@@ -68,8 +68,10 @@ class Planner {
     const bool is_narrow = job_.element_bytes < 4;
     const std::int64_t key_bytes = std::max(job_.element_bytes, 4);
     const std::int64_t table_bytes = is_narrow ? sizeof(Table<1>) : sizeof(Table<4>);
+    const std::int64_t entry_bytes =
+        key_bytes == 4 ? sizeof(Candidate<std::uint32_t>) : sizeof(Candidate<std::uint64_t>);
     const std::int64_t capacity = is_narrow ? 0 : std::min<std::int64_t>(4096 / columns, 1024);
-    const std::int64_t list_bytes = capacity * 2 * key_bytes;
+    const std::int64_t list_bytes = capacity * entry_bytes;
     const std::int64_t blocks = ceil_div(job_.slices, columns);
     const std::int64_t shared_bytes =
         columns * (table_bytes + std::int64_t{sizeof(Progress)} + (has_relay ? 0 : list_bytes));
@@ -96,7 +98,7 @@ class Planner {
 
   void offer(const Launch& launch) {
     if (launch.shared_bytes > gpu_.shared_bytes) return;
-    if (launch.scratch_bytes > job_.length * job_.slices / 4 * job_.element_bytes + free_scratch_bytes) return;
+    if ((launch.scratch_bytes - free_scratch_bytes) / job_.element_bytes >= job_.length * job_.slices / 4) return;
     const double time = launch.kind == Kind::planes ? planes_time(launch) : histogram_time(launch);
     if (time >= best_time_) return;
     best_ = launch;

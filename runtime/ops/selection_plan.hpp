@@ -11,7 +11,7 @@
 namespace kiln::ops::selection {
 
 inline constexpr int shortest_network = 4;
-/// As every GPU with clusters allows.
+/// The largest that CUDA calls portable.
 inline constexpr int largest_cluster = 8;
 /// Scratch stays under this and a quarter of the input.
 inline constexpr std::int64_t free_scratch_bytes = 4 << 20;

@@ -44,7 +44,8 @@ void check_launch(const Job& job, const Gpu& gpu) {
   REQUIRE(launch.shared_bytes <= gpu.shared_bytes);
   if (launch.has_relay()) REQUIRE(launch.blocks * launch.splits <= gpu.multiprocessors);
   if (!launch.has_relay()) REQUIRE(launch.splits <= (gpu.has_clusters ? largest_cluster : 1));
-  REQUIRE(launch.scratch_bytes <= job.length * job.slices * job.element_bytes / 4 + free_scratch_bytes);
+  REQUIRE(ceil_div(std::max<std::int64_t>(launch.scratch_bytes - free_scratch_bytes, 0) * 4, job.element_bytes) <=
+          job.length * job.slices);
 }
 
 }  // namespace
@@ -70,6 +71,7 @@ TEST_CASE("selection splits long slices only where they would leave the GPU idle
 }
 
 TEST_CASE("selection's launches cover their slices, and keep to the limits on memory") {
+  check_launch({8, (1LL << 32) - 1, (1LL << 31) - 1, 0, 0}, hopper);
   std::mt19937_64 random{9};
   const auto up_to = [&](int bits) {
     const std::uint64_t bound = 1ULL << (1 + random() % static_cast<unsigned>(bits));

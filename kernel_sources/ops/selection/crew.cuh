@@ -51,7 +51,8 @@ struct Cluster {
     show();
   }
 
-  /// After this, a block may clear its tables or end.
+  /// After this, a block may clear its tables or end. Each has stored a result of all that it read from the others, so
+  /// those reads need no fence.
   __device__ void withdraw() const {
     if (blocks > 1) show();
   }
@@ -83,7 +84,7 @@ struct Relay {
   /// The block's own tables, and the crew's for the first pass.
   const Found* own_tables;
   Found* first_tables;
-  long long slices;
+  long long slice_count;
   /// Each pass ends with one.
   unsigned meetings = 0;
 
@@ -100,7 +101,7 @@ struct Relay {
   }
 
   __device__ void publish(const Found* own, int columns, bool has_indices) {
-    Found* const tables = first_tables + meetings * slices;
+    Found* const tables = first_tables + meetings * slice_count;
     constexpr int at_once = 4;
     constexpr int part = Found::words / at_once;
 #pragma unroll 1
@@ -111,8 +112,9 @@ struct Relay {
       unsigned* const to = &tables[item / part].counts[item % part];
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
-        if (counts[i] == 0) continue;
-        has_indices&& i >= at_once / 2 ? atomicMax(to + i * part, counts[i]) : atomicAdd(to + i * part, counts[i]);
+        const bool is_index = has_indices && i >= at_once / 2;
+        if (counts[i] != 0 && is_index) atomicMax(to + i * part, counts[i]);
+        if (counts[i] != 0 && !is_index) atomicAdd(to + i * part, counts[i]);
       }
     }
     const int lane = threadIdx.x % warp_size;
@@ -131,7 +133,7 @@ struct Relay {
 
   template <class Read>
   __device__ void gather(const Found& own, const Read& read) const {
-    read(common(&own)[(meetings - 1) * slices]);
+    read(common(&own)[(meetings - 1) * slice_count]);
   }
 
   __device__ Found* common(const Found* own) const { return first_tables + (own - own_tables); }

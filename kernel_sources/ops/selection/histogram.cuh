@@ -17,8 +17,9 @@ struct Search {
   const Slices& slices;
   const Seat& seat;
   Found* tables;
-  int columns = min(slices.count - seat.first_slice, static_cast<long long>(seat.columns));
-  bool is_idle = seat.column >= columns;
+  /// Those of the seat's columns that have a slice.
+  int used_columns = min(slices.count - seat.first_slice, static_cast<long long>(seat.columns));
+  bool is_idle = seat.column >= used_columns;
   Progress* progress = reinterpret_cast<Progress*>(tables + seat.columns);
   Pass<T> pass{0};
 
@@ -40,7 +41,7 @@ struct Search {
   template <class Work>
   __device__ void for_columns(const Work& work) const {
 #pragma unroll 1
-    for (int column = threadIdx.x / warp_size; column < columns; column += blockDim.x / warp_size) work(column);
+    for (int column = threadIdx.x / warp_size; column < used_columns; column += blockDim.x / warp_size) work(column);
   }
 
   template <class Work>
@@ -51,7 +52,7 @@ struct Search {
 
   __device__ void clear() const {
 #pragma unroll 2
-    for (unsigned i = threadIdx.x; i < columns * unsigned{sizeof(Found) / sizeof(uint4)}; i += blockDim.x)
+    for (unsigned i = threadIdx.x; i < used_columns * unsigned{sizeof(Found) / sizeof(uint4)}; i += blockDim.x)
       reinterpret_cast<uint4*>(tables)[i] = {};
     __syncthreads();
   }
@@ -61,7 +62,7 @@ struct Search {
   __device__ void settle(Crew& crew) const {
     __syncthreads();
     for_columns([&](int column) { pass.sum_groups(tables[column]); });
-    crew.publish(tables, columns, pass.is_last());
+    crew.publish(tables, used_columns, pass.is_last());
     for_columns([&](int column) { pass.advance(progress[column], tables[column], crew, slices); });
     __syncthreads();
   }

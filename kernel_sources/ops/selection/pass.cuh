@@ -39,7 +39,7 @@ struct Pass {
   /// For keys that are out of the running, this is digits() or more.
   __device__ Key digit_of(Key key, Key known) const { return key >> shift() ^ (known >> shift() & ~Key{digits() - 1}); }
 
-  /// In the first pass, all keys are in the running.
+  /// For any pass but the last, so its digits are constants. In the first, all keys are in the running.
   template <bool IsFirst>
   __device__ void count(Found& table, Portion<T>& portion, Key known, int columns) const {
     constexpr Key digits = 1 << digit_bits;

@@ -50,7 +50,7 @@ inline constexpr int plane_keys = 32;
 KILN_HOST_DEVICE constexpr int most_plane_threads(int key_bytes) { return key_bytes == 8 ? 512 : 1024; }
 
 inline constexpr int most_histogram_threads = 1024;
-/// Of keys, what one of those threads reads at a time.
+/// Of keys, the most that one of those threads reads at a time.
 inline constexpr int round_bytes = 64;
 
 /// How keys are cut into digits, from the top. The last digit is the shortest.
@@ -112,7 +112,7 @@ struct Sharing {
   int log2_columns;
   /// Of a slice's short list.
   unsigned capacity;
-  /// Where the blocks meet in global memory. The tables are by pass and then by slice, and start as zeros.
+  /// Where the blocks meet in global memory. The tables are by meeting and then by slice, and start as zeros.
   void* tables;
   void* lists;
 };

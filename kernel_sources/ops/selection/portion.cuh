@@ -8,8 +8,12 @@ namespace kiln::ops::selection {
 template <class T>
 struct Portion {
   using Key = typename Slice<T>::Key;
-  /// On other GPUs than Hopper, a whole round would spill.
-  static constexpr unsigned loads = round_bytes / sizeof(Key) / (__CUDA_ARCH__ == 900 ? 1 : 2);
+#if __CUDA_ARCH__ == 900 && !defined(KILN_PORTABLE)
+  static constexpr unsigned loads = round_bytes / sizeof(Key);
+#else
+  // More would spill.
+  static constexpr unsigned loads = round_bytes / sizeof(Key) / 2;
+#endif
 
   /// Takes a seat's part of `size` elements from `begin` on, and asks for the round at one end.
   __device__ Portion(const Slice<T>& slice, const Seat& seat, unsigned begin, unsigned size, bool from_end)
