@@ -113,38 +113,38 @@ class Planner {
   }
 
   [[nodiscard]] double planes_time(const Launch& launch) const {
-    constexpr double for_start = 1330;
+    constexpr double for_start = 1550;
     constexpr double for_shuffles = 190;
-    constexpr double for_key = 0.08;
-    // A block that fills its multiprocessor cannot compute while another loads.
-    const double for_byte = 2 * launch.threads > most_plane_threads(job_.element_bytes) ? 0.0615 : 0.0434;
+    constexpr double for_key = 0.077;
+    // The fewer blocks a multiprocessor holds, the less one computes while another loads.
+    const int resident = most_plane_threads(job_.element_bytes) / launch.threads;
+    const double for_byte = 0.03 + 0.0335 / resident;
     const int columns = 1 << launch.log2_columns;
     const int shuffles = columns > 2 ? log2_of(warp_size / columns) : 0;
     const auto turns = static_cast<double>(ceil_div(launch.blocks, gpu_.multiprocessors));
     const auto elements = static_cast<double>(job_.length * std::min<std::int64_t>(columns, job_.slices));
     return for_start + shuffles * for_shuffles +
            turns * (launch.threads * plane_keys * (for_key + job_.element_bytes * for_byte) +
-                    elements * read_time(columns, 0.0045, 0.685));
+                    elements * read_time(columns, 0.0033, 0.73));
   }
 
   [[nodiscard]] double histogram_time(const Launch& launch) const {
-    constexpr double for_relay = 1660;
-    constexpr double for_split = 140;
-    constexpr double for_block = 2830;
-    constexpr double for_key = 0.044;
+    constexpr double for_start = 650;
+    constexpr double for_relay = 1070;
+    constexpr double for_block = 3065;
+    constexpr double for_key = 0.042;
     // By the size of an element. Most data need fewer than their keys have digits.
     constexpr std::array usual_passes{1.0, 2.0, 2.3, 3.0};
-    const double for_table = job_.element_bytes < 4 ? 50 : 200;
+    const double for_table = job_.element_bytes < 4 ? 56 : 226;
     const bool has_relay = launch.has_relay();
     // A cluster stays within one part of the GPU, so those of more than two blocks cannot fill every place.
     const int places = has_relay || launch.splits <= 2 ? gpu_.multiprocessors : (gpu_.multiprocessors * 85 + 99) / 100;
     const auto waves = static_cast<double>(ceil_div(launch.blocks * launch.splits, places));
     const int columns = 1 << launch.log2_columns;
     const double for_column =
-        for_table + static_cast<double>(launch.share) * (for_key + read_time(columns, 0.0139, 0.313));
+        for_table + static_cast<double>(launch.share) * (for_key + read_time(columns, 0.0141, 0.291));
     return usual_passes.at(static_cast<std::size_t>(log2_of(job_.element_bytes))) *
-           ((has_relay ? for_relay : static_cast<double>(launch.splits) * for_split) +
-            waves * (for_block + columns * for_column));
+           (for_start + (has_relay ? for_relay : 0) + waves * (for_block + columns * for_column));
   }
 
   const Job& job_;
