@@ -33,15 +33,30 @@ std::optional<std::size_t> dissenter(const Job& job, std::size_t axis) {
   return found;
 }
 
-/// Whether an input that lies along the tiles takes about a sector for each element.
-bool has_sparse_rows(const Job& job, const Sides& sides) {
+/// Of the inputs that lie along the tiles, the most bytes from one element to the next.
+std::int64_t widest_spacing(const Job& job, const Sides& sides) {
+  std::int64_t widest = 0;
   for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
     const std::int64_t step = std::abs(job.space.axes[sides.first_along()].strides[operand]);
-    if (step << job.slots[operand].log2_bytes >= sector_bytes / 2 &&
-        !disagrees(job.space, operand, sides.first_along()))
-      return true;
+    if (!disagrees(job.space, operand, sides.first_along()))
+      widest = std::max(widest, step << job.slots[operand].log2_bytes);
   }
-  return false;
+  return widest;
+}
+
+/// Whether a walk finds all the dissenters in L1: it reads one short row of each many times over.
+bool rereads_rows(const Job& job) {
+  constexpr std::int64_t longest_reread_row = 512;
+  constexpr std::int64_t least_readings = 32;
+  // Elements a multiple of this apart lie on one bank.
+  constexpr std::int64_t line_bytes = 128;
+  const auto& axes = job.space.axes;
+  if (job.element_bytes() < 4 || axes[0].size > longest_reread_row || axes[1].size < least_readings) return false;
+  for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
+    const std::int64_t spacing = std::abs(axes[0].strides[operand]) << job.slots[operand].log2_bytes;
+    if (disagrees(job.space, operand, 0) && (axes[1].strides[operand] != 0 || spacing % line_bytes == 0)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -100,13 +115,13 @@ std::optional<Sides> sides_that_pay(const Job& job) {
   // An axis that all agree on is still no run if it is short.
   if (!leader && space.axes[0].size * element_bytes < std::int64_t{2} * sector_bytes && space.axes[0].size <= short_run)
     leader = dissenter(job, ++first);
-  if (!leader) return std::nullopt;
+  if (!leader || (first == 0 && rereads_rows(job))) return std::nullopt;
   const Sides sides{job, *leader, first};
   if (sides.along * sides.inner < short_run) return std::nullopt;
   const std::int64_t run_across = sides.across * sides.inner;
   if (run_across < short_run && run_across * run_across * element_bytes < least_square_bytes) return std::nullopt;
-  if (run_across < 2 * short_run && space.count < few_tiles_elements && has_sparse_rows(job, sides))
-    return std::nullopt;
+  const int sparse_spacing = run_across < 2 * short_run ? sector_bytes / 2 : sector_bytes;
+  if (space.count < few_tiles_elements && widest_spacing(job, sides) >= sparse_spacing) return std::nullopt;
   return sides;
 }
 

@@ -105,6 +105,24 @@ TEST_CASE("the planner takes short rows in bands, unless gathering them is cheap
         std::vector<int>{4, dense, dense, gathered});
 }
 
+TEST_CASE("the planner walks where a transposed row is read again and again, or a small job's other input is sparse") {
+  const auto kind_for = [](std::int64_t repeats, std::int64_t spacing) {
+    const Strided plain{{24, repeats, 500}, {repeats * 500, 500, 1}};
+    return planned({plain, plain, {{24, 1, 500}, {1, 0, spacing}}}).kind;
+  };
+  CHECK(kind_for(380, 25) == Kind::walk);
+  CHECK(kind_for(380, 32) != Kind::walk);
+  CHECK(kind_for(30, 25) != Kind::walk);
+
+  const auto kind_with_step = [](std::int64_t side, std::int64_t step) {
+    const Extents shape{side, side};
+    return planned({Strided{shape, {side, 1}}, {shape, {side * step, step}}, {shape, {1, side}}}).kind;
+  };
+  CHECK(kind_with_step(1000, 8) == Kind::walk);
+  CHECK(kind_with_step(1000, 2) == Kind::tile);
+  CHECK(kind_with_step(2000, 8) == Kind::tile);
+}
+
 TEST_CASE("the planner's bands cover all elements, and start with whole vectors") {
   const int checked = for_fuzzed_plans<BandHeader<int>>(Kind::band, [](const Launch& launch, const auto& header) {
     const int length = read_at<Divisor<int>>(launch, words_bytes + sizeof header).size;
