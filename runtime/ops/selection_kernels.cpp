@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include <kiln/buffer.hpp>
+#include <kiln/device.hpp>
 #include <kiln/settings.hpp>
 
 #include "core/immortal.hpp"
