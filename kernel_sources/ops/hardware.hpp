@@ -13,5 +13,8 @@ namespace kiln::ops {
 inline constexpr int warp_size = 32;
 /// The least that L2 moves.
 inline constexpr int sector_bytes = 32;
+inline constexpr int line_bytes = 128;
+/// In blocks: the largest that CUDA calls portable.
+inline constexpr int max_cluster = 8;
 
 }  // namespace kiln::ops

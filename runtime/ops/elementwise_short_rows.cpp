@@ -21,7 +21,6 @@ bool crosses_rows(const Job& job, std::size_t operand) { return std::abs(job.spa
 /// Whether a warp's gather touches so few cache lines of the operand that staging it would cost more.
 bool gathers_cheaply(const Job& job, std::size_t operand, int width) {
   constexpr int few_lines = 20;
-  constexpr int line_bytes = 128;
   const auto& [length, strides] = job.space.axes[0];
   const std::int64_t row_bytes = length * std::abs(strides[operand]) << job.slots[operand].log2_bytes;
   return length <= good_run && std::min(length / std::gcd(length, width), row_bytes / line_bytes) <= few_lines;

@@ -48,12 +48,11 @@ std::int64_t widest_spacing(const Job& job, const Sides& sides) {
 bool rereads_rows(const Job& job) {
   constexpr std::int64_t longest_reread_row = 512;
   constexpr std::int64_t least_readings = 32;
-  // Elements a multiple of this apart lie on one bank.
-  constexpr std::int64_t line_bytes = 128;
   const auto& axes = job.space.axes;
   if (job.element_bytes() < 4 || axes[0].size > longest_reread_row || axes[1].size < least_readings) return false;
   for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
     const std::int64_t spacing = std::abs(axes[0].strides[operand]) << job.slots[operand].log2_bytes;
+    // Elements that are whole lines apart lie on one bank.
     if (disagrees(job.space, operand, 0) && (axes[1].strides[operand] != 0 || spacing % line_bytes == 0)) return false;
   }
   return true;

@@ -48,7 +48,7 @@ class Planner {
     for (std::int64_t columns = 1; columns <= most_columns; columns *= 2) {
       const std::int64_t blocks = ceil_div(job_.slices, columns);
       offer(histogram(columns, 1, false));
-      for (int splits = 2; gpu_.has_clusters && splits <= largest_cluster; ++splits) {
+      for (int splits = 2; gpu_.has_clusters && splits <= max_cluster; ++splits) {
         if (blocks * splits <= std::int64_t{most_waves} * gpu_.multiprocessors)
           offer(histogram(columns, splits, false));
       }

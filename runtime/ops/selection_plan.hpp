@@ -11,8 +11,6 @@
 namespace kiln::ops::selection {
 
 inline constexpr int shortest_network = 4;
-/// The largest that CUDA calls portable.
-inline constexpr int largest_cluster = 8;
 /// Scratch stays under this and a quarter of the input.
 inline constexpr std::int64_t free_scratch_bytes = 4 << 20;
 

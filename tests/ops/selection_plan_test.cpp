@@ -43,7 +43,7 @@ void check_launch(const Job& job, const Gpu& gpu) {
   REQUIRE((launch.splits - 1) * launch.share < job.length);
   REQUIRE(launch.shared_bytes <= gpu.shared_bytes);
   if (launch.has_relay()) REQUIRE(launch.blocks * launch.splits <= gpu.multiprocessors);
-  if (!launch.has_relay()) REQUIRE(launch.splits <= (gpu.has_clusters ? largest_cluster : 1));
+  if (!launch.has_relay()) REQUIRE(launch.splits <= (gpu.has_clusters ? ops::max_cluster : 1));
   REQUIRE(ceil_div(std::max<std::int64_t>(launch.scratch_bytes - free_scratch_bytes, 0) * 4, job.element_bytes) <=
           job.length * job.slices);
 }
@@ -58,6 +58,7 @@ TEST_CASE("selection keeps slices on the chip while they fit there") {
   CHECK(plan(along_rows(16'385, 1000, 8), hopper).kind == Kind::histogram);
   // One column would fit, but take a whole sector for each element.
   CHECK(plan(down_columns(20'000, 1000), hopper).kind == Kind::histogram);
+  CHECK(plan(down_columns(20'000, 10), hopper).splits > 1);
   CHECK(plan(down_columns(5000, 10), hopper).kind == Kind::planes);
 }
 

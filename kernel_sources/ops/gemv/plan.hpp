@@ -24,7 +24,6 @@ struct Items {
 inline constexpr int resident_threads = 1024;
 /// A cache line of each row.
 inline constexpr int tile_bytes = 128;
-inline constexpr int max_cluster = 8;
 // The activations that a thread looks at together: a power of two between these.
 inline constexpr int min_scan_width = 8;
 template <bool IsGroup>

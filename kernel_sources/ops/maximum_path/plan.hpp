@@ -11,7 +11,6 @@ inline constexpr int strip_tokens = 128;
 inline constexpr int tile_frames = 32;
 inline constexpr int block_size = 512;
 inline constexpr int shared_bytes = 37'632;
-inline constexpr int line_bytes = 128;
 
 /// Of an item. Users see these numbers.
 enum Status : unsigned char { valid = 0, more_tokens_than_frames = 1, length_out_of_range = 2, hole_in_mask = 3 };
