@@ -266,9 +266,11 @@ std::map<std::string_view, void*> entry_points() {
   EntryPoints all{{KILN_DRIVER_FUNCTIONS(KILN_ENTRY)}};
   add_events(all);
   add_scratch(all);
+#if CUDA_VERSION >= 12040  // Older headers have no green contexts.
   all("cuCtxGetDevResource", [](CUcontext context, CUdevResource* resource, CUdevResourceType) {
     return answer(&resource->sm.smCount, context->multiprocessors);
   });
+#endif
   return all.functions;
 }
 

@@ -199,6 +199,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on long slices whose n
   }
 }
 
+#if CUDA_VERSION >= 12040  // Older headers have no green contexts.
 TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host in a green context, which has a part of the GPU") {
   struct {
     detail::SharedLibrary library{"libcuda.so.1"};
@@ -229,6 +230,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host in a green context, wh
     CHECK(slices.mistake_in(results, median) == "");
   }
 }
+#endif
 
 TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on its portable path") {
   in_new_process({{"KILN_PORTABLE", "1"}}, [] {
@@ -292,7 +294,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a first selection can be captured in a graph, and
 
 TEST_CASE_FIXTURE(GpuSandbox, "selection gives the same on every run, back to back on two streams") {
   const std::array<Stream, 2> streams{Stream{}, Stream{}};
-  for (const std::int64_t length : {30, 3000, 40'000, 300'000}) {
+  for (const std::int64_t length : {30, 3000, 40'000, 100'000, 300'000}) {
     for (const Order order : orders) {
       const Slices slices = matrix(DType::float32, distributions, length, order, 1);
       std::vector<Selected> results;

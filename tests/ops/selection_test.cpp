@@ -89,6 +89,7 @@ TEST_CASE_FIXTURE(Recorder, "median and kthvalue of no slices launch nothing") {
   CHECK(launches == 0);
 }
 
+#if CUDA_VERSION >= 12040  // Older headers have no green contexts.
 TEST_CASE_FIXTURE(Recorder, "a long median launches no more blocks than its context can run at once") {
   const Buffer value{DType::float32, Extents{}};
   const Buffer index{DType::int64, Extents{}};
@@ -103,6 +104,7 @@ TEST_CASE_FIXTURE(Recorder, "a long median launches no more blocks than its cont
   CHECK(splits_with(1000) == device_info().multiprocessors);
   CHECK(splits_with(16) == 16);
 }
+#endif
 
 TEST_CASE_FIXTURE(Recorder, "median and kthvalue at 200 shapes use only the variants stated, and leak nothing") {
   for (const Variant& variant : ops::median_op().variants({{}, {{"dtype", {DType::float32}}}}))
