@@ -11,6 +11,9 @@ __global__ void __launch_bounds__(Threads* Rows)
   __builtin_assume(threadIdx.x < Threads);
   // Lines past the end repeat the last row, so that no branch comes between the loads.
   const long long row = min(static_cast<long long>(blockIdx.x) * Rows + threadIdx.y, rows - 1);
+  // Otherwise the weights would start on their way from memory only once the sum is known.
+  for (int column = threadIdx.x * width; blockIdx.x == 0 && column < Dim; column += Threads * width)
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(weight + column));
   float h[steps][width] = {};
   float squares = 0;
 #pragma unroll

@@ -6,6 +6,7 @@
 
 #include "bindings.hpp"
 #include "cuda/locations.hpp"
+#include "launch/context.hpp"
 
 namespace kiln::python {
 namespace {
@@ -57,6 +58,9 @@ void bind_process(nb::module_& module) {
       },
       "This process's hits and misses of the disk cache, and its time spent compiling.");
   module.def("search_packages", detail::search_python_packages_first, "folders"_a);
+  // If Kiln starts the driver before PyTorch is imported, the driver outlives the CUDA runtime at exit. The runtime
+  // then destroys its context, which calls back into what is left of torch.profiler.
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(detail::keep_primary_contexts));
 }
 
 }  // namespace

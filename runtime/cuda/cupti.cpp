@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "core/immortal.hpp"
+#include "core/text.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/locations.hpp"
 #include "cuda/shared_library.hpp"
@@ -139,6 +140,8 @@ bool other_profiler_is_attached() {
     return false;
   }
 }
+
+bool sanitizer_is_attached() { return !environment("NV_SANITIZER_INJECTION_PORT_BASE").empty(); }
 
 ActivityTrace::ActivityTrace() : subscriber_{subscribe()} {
   try {

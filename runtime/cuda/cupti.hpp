@@ -38,6 +38,9 @@ class OtherProfiler : public UnavailableError {
 /// Not to be asked while an ActivityTrace lives.
 [[nodiscard]] bool other_profiler_is_attached();
 
+/// Whether the process runs under compute-sanitizer.
+[[nodiscard]] bool sanitizer_is_attached();
+
 /// Records what runs on the GPUs while it lives. There can be one at a time in a process.
 class ActivityTrace {
  public:

@@ -19,6 +19,7 @@
   X(device_name, cuDeviceGetName, 2000)                               \
   X(device_attribute, cuDeviceGetAttribute, 2000)                     \
   X(retain_primary_context, cuDevicePrimaryCtxRetain, 7000)           \
+  X(primary_context_state, cuDevicePrimaryCtxGetState, 7000)          \
   X(current_context, cuCtxGetCurrent, 4000)                           \
   X(set_context, cuCtxSetCurrent, 4000)                               \
   X(push_context, cuCtxPushCurrent, 4000)                             \

@@ -100,6 +100,19 @@ CUcontext primary_context(int device) {
   return handle;
 }
 
+void keep_primary_contexts() {
+  const Driver* cuda = usable_driver.load();
+  int count = 0;
+  if (cuda == nullptr || cuda->device_count(&count) != CUDA_SUCCESS) return;
+  for (int device = 0; device < count; ++device) {
+    unsigned flags = 0;
+    int is_active = 0;
+    CUcontext handle = nullptr;
+    if (cuda->primary_context_state(device, &flags, &is_active) == CUDA_SUCCESS && is_active != 0)
+      cuda->retain_primary_context(&handle, device);
+  }
+}
+
 ContextScope::ContextScope(CUstream stream, int device) {
   const Driver& cuda = driver();
   CUcontext current = nullptr;

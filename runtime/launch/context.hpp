@@ -24,6 +24,9 @@ struct Context {
 /// The context that the CUDA runtime uses on this GPU.
 [[nodiscard]] CUcontext primary_context(int device);
 
+/// Keeps each primary context that exists from being destroyed. Starts neither CUDA nor a context.
+void keep_primary_contexts();
+
 void check_device_number(int device);
 
 void pop_context() noexcept;

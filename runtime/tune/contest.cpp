@@ -10,6 +10,7 @@
 #include "cache/cached_compile.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "cuda/cupti.hpp"
 #include "launch/arguments.hpp"
 #include "launch/function.hpp"
 #include "launch/in_threads.hpp"
@@ -38,7 +39,7 @@ struct Untimeable : Error {
 /// Why times taken in this process would say nothing of another, or empty.
 std::string_view distortion() {
   if (environment("CUDA_LAUNCH_BLOCKING") == "1") return "CUDA_LAUNCH_BLOCKING is set";
-  if (!environment("NV_SANITIZER_INJECTION_PORT_BASE").empty()) return "compute-sanitizer is attached";
+  if (sanitizer_is_attached()) return "compute-sanitizer is attached";
   return {};
 }
 

@@ -73,7 +73,8 @@ TEST_CASE_FIXTURE(GpuSandbox, "a sweep catches a provider that is wrong, or leav
                         }};
   const auto report = bench::sweep("twice", {{"apart", [&] { return apart; }}, {"in place", [&] { return in_place; }}});
   REQUIRE(report.rows.size() == 3);
-  CHECK((report.rows[0].timing.median > 0 && report.rows[0].floor > 0 && report.rows[2].timing.median > 0));
+  for (const double time : {report.rows[0].timing.median, report.rows[2].timing.median}) CHECK(is_timed(time));
+  CHECK(is_timed(report.rows[0].floor));
   check_has(report.rows[1].problem, {"output 0 is wrong: 1 of 4", "[3] is nan and should be 8"});
   CHECK(report.machine.at("gpu") == device_info().name);
 }
@@ -87,7 +88,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a check of the user's own also gets spoiled outpu
   CHECK((report.rows.at(0).problem.empty() && report.rows.at(1).problem == "not 1"));
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "a sweep ends at a provider that breaks the context, and keeps its rows") {
+TEST_CASE_FIXTURE(TimedSandbox, "a sweep ends at a provider that breaks the context, and keeps its rows") {
   in_new_process({}, [] {
     const Kernel trap = Program{"trap.cu", "__global__ void trap(bool now) { if (now) __trap(); }"}.kernel("trap");
     const auto prepare = [&] {

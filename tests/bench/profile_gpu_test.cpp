@@ -10,7 +10,7 @@
 namespace kiln::test {
 namespace {
 
-struct Profiling : GpuSandbox {
+struct Profiling : TimedSandbox {
   Kernel wait = waiting_kernel();
   Kernel wait_again = waiting_kernel("wait_again");
   int calls = 0;

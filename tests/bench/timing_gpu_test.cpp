@@ -24,7 +24,7 @@ std::shared_ptr<CUstream_st> independent_stream() {
 
 void pause_host(int microseconds) { std::this_thread::sleep_for(std::chrono::microseconds{microseconds}); }
 
-struct Timers : GpuSandbox {
+struct Timers : TimedSandbox {
   Kernel wait = waiting_kernel();
 
   [[nodiscard]] bench::Work waiting(int microseconds) const {

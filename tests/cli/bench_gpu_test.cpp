@@ -10,6 +10,8 @@ struct GpuCommand : Gpu, Command {
   GpuCommand() { visible_gpus.clear(); }
 };
 
+bool is_timed(const Json& row, const char* field) { return test::is_timed(row.value(field, Json{})); }
+
 }  // namespace
 
 TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks and times every standard case of the embedding") {
@@ -18,7 +20,7 @@ TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks and times every standard case o
   const Json report = outcome.json();
   std::set<std::string> cases;
   for (const Json& row : report.at("rows")) {
-    CHECK((row.at("op") == "timestep_embedding" && row.at("gpu_us") > 0 && row.at("floor_us") > 0));
+    CHECK((row.at("op") == "timestep_embedding" && is_timed(row, "gpu_us") && is_timed(row, "floor_us")));
     cases.insert(row.at("case"));
   }
   for (const char* name : {"1x32 float32", "613x2048 float32", "1536x4096 float32", "4096x4096 float32",
@@ -33,7 +35,7 @@ TEST_CASE_FIXTURE(GpuCommand, "kiln bench checks the alignment search and times 
   REQUIRE_MESSAGE(outcome.status == 0, outcome.errors, outcome.out);
   const Json rows = outcome.json().at("rows");
   CHECK(rows.size() == 10);
-  CHECK((rows.at(0).at("provider") == "kiln" && rows.at(0).at("floor_us") > 0));
+  CHECK((rows.at(0).at("provider") == "kiln" && is_timed(rows.at(0), "floor_us")));
   CHECK((rows.at(1).at("provider") == "host reference" && rows.at(1).at("host_us") > 0));
 }
 

@@ -165,6 +165,9 @@ void add_devices_and_contexts(kiln::detail::Driver& cuda) {
     activate(*context, device);
     return CUDA_SUCCESS;
   };
+  cuda.primary_context_state = [](CUdevice device, unsigned* /*flags*/, int* is_active) {
+    return answer(is_active, objects.primaries.at(static_cast<std::size_t>(device)).id != 0 ? 1 : 0);
+  };
   cuda.current_context = [](CUcontext* context) { return answer(context, stack[top]); };
   cuda.set_context = [](CUcontext context) { return answer(&stack[top], context); };
   cuda.push_context = [](CUcontext context) { return answer(&stack.at(++top), context); };

@@ -58,7 +58,8 @@ TEST_CASE_FIXTURE(GpuSandbox, "a first launch can be captured in a graph that ou
   REQUIRE(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
   adder().launch({.shared_bytes = 65536, .stream = stream}, x, 7);
   ops::timestep_embedding(out, x, {}, stream);
-  unrelated.reset();
+  // A sanitizer waits for the GPU when code is unloaded, which no capture survives.
+  if (!detail::sanitizer_is_attached()) unrelated.reset();
   REQUIRE(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
   CHECK(to_vector<int>(x)[0] == 0);
 

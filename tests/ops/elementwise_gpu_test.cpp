@@ -256,7 +256,20 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise takes as many operands as its limit, 
   }
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "elementwise reaches large offsets: past 2^31 elements") {
+TEST_CASE_FIXTURE(GpuSandbox, "elementwise reaches large offsets, in each kind of kernel") {
+  constexpr std::int64_t far = std::int64_t{1} << 31;
+  const Buffer x{DType::int8, far + (1 << 21)};
+  bench::fill_random(x, 1);
+  for (const auto [m, n] : {std::array{1, 1000}, {512, 512}, {511, 513}, {1537, 701}, {5401, 49}}) {
+    const Buffer out{DType::int8, {2, m, n}};
+    const Tensor from = x.as_strided(out.shape(), {far, 1, m});
+    fill_bytes(out, 101);
+    ops::Elementwise{"x"}({{"out", out}, {"x", from}});
+    CHECK(bench::mismatch(out, from) == "");
+  }
+}
+
+TEST_CASE_FIXTURE(GpuSandbox, "elementwise takes more than 2^31 elements") {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + 512;
   const Buffer x{DType::int8, count};
   const Buffer out{DType::int8, count};

@@ -242,7 +242,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection matches the host on its portable path")
   });
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "selection reaches large offsets: past 2^31 elements") {
+TEST_CASE_FIXTURE(GpuSandbox, "selection reaches large offsets") {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + (1 << 24);
   const Buffer x{DType::int8, count};
   bench::fill_random(x, 1);
@@ -252,6 +252,12 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection reaches large offsets: past 2^31 elemen
     check_last_rows(x.as_strided({3, length}, {-1, -step}, count - 1));
     check_last_rows(x.as_strided({3, length}, {(count - length) / 2, 1}));
   }
+}
+
+TEST_CASE_FIXTURE(GpuSandbox, "selection takes more than 2^31 elements") {
+  constexpr std::int64_t count = (std::int64_t{1} << 31) + (1 << 24);
+  const Buffer x{DType::int8, count};
+  bench::fill_random(x, 1);
   for (const std::int64_t length : {32, 4096}) {
     check_last_rows(x.as_strided({count / length, length}, {length, 1}));
     check_last_rows(x.as_strided({count / length, length}, {1, count / length}));

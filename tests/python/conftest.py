@@ -49,6 +49,12 @@ def cupy():
     return _on_gpu("cupy")
 
 
+@pytest.fixture
+def cupti():
+    if "NV_SANITIZER_INJECTION_PORT_BASE" in os.environ:
+        pytest.skip("compute-sanitizer holds CUPTI")
+
+
 @pytest.fixture(scope="module")
 def driver():
     if "KILN_FAKE_DRIVER" not in os.environ:

@@ -5,6 +5,8 @@ import pytest
 from kiln import bench
 from samples import wait
 
+pytestmark = pytest.mark.usefixtures("cupti")
+
 
 @pytest.mark.parametrize("mode", ["gpu", "events", "graph", "host_synchronized"])
 def test_each_mode_times_work_on_the_frameworks_streams(torch, cupy, mode):

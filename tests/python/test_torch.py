@@ -160,3 +160,16 @@ def test_a_pytorch_without_the_exchange_api_works(torch):
 def test_the_example_runs(torch, run_python):
     example = Path(__file__).parents[2] / "examples/from_pytorch.py"
     assert run_python(example).stdout.startswith("[0.0, 0.0, 2.0, 2.0]\n")
+
+
+def test_a_profiled_process_exits_cleanly_when_kiln_started_cuda(torch, cupti, run_python):
+    script = """if True:
+        import kiln
+        kiln.device_count()
+        import torch
+        x = torch.ones(9, device="cuda")
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
+            print(kiln.square(x).sum().item())
+    """
+    # It makes any use of freed memory crash.
+    assert run_python("-c", script, MALLOC_PERTURB_="77").stdout == "9.0\n"

@@ -41,7 +41,7 @@ def test_a_graph_takes_the_default_of_an_untuned_key(torch):
     assert (sums.tolist(), tuner.choices()) == ([1] * 77, [])
 
 
-def test_tuning_works_under_pytorchs_profiler(torch):
+def test_tuning_works_under_pytorchs_profiler(torch, cupti):
     x, sums, tuner = torch.ones(300, device="cuda"), torch.zeros(300, device="cuda"), new_tuner()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):
         tuner.launch(sums, x, len(x), 1, size=len(x))
@@ -60,6 +60,6 @@ def test_the_rms_norm_is_right(torch, dtype, rows, dim):
     torch.testing.assert_close(example.rms_norm(x, weight), expected)
 
 
-def test_the_example_tunes_only_in_its_first_run(torch, run_python, tmp_path):
+def test_the_example_tunes_only_in_its_first_run(torch, cupti, run_python, tmp_path):
     for origin in ("(tuned)", "(stored)"):
         assert origin in run_python(EXAMPLE, KILN_CACHE_DIR=str(tmp_path / "cache")).stdout

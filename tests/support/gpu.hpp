@@ -4,16 +4,25 @@
 #include <cstdlib>
 
 #include "core/text.hpp"
+#include "cuda/cupti.hpp"
 #include "support/support.hpp"
 
 namespace kiln::test {
+
+inline constexpr int skipped = 77;
 
 /// Without a GPU, ends the process with the status that CTest shows as skipped, or fails under KILN_REQUIRE_GPU=1.
 inline void require_gpu() {
   if (device_count() > 0) return;
   const bool required = detail::environment("KILN_REQUIRE_GPU") == "1";
   std::puts(required ? "FAILED: there is no GPU, and KILN_REQUIRE_GPU=1" : "SKIPPED: there is no GPU");
-  std::exit(required ? 1 : 77);
+  std::exit(required ? 1 : skipped);
+}
+
+inline void skip_under_sanitizer(const char* reason) {
+  if (!detail::sanitizer_is_attached()) return;
+  std::printf("SKIPPED under compute-sanitizer: %s\n", reason);
+  std::exit(skipped);
 }
 
 /// The fixture of every test that needs a GPU. A child process decides for itself when CUDA starts.
@@ -24,5 +33,15 @@ struct Gpu {
 };
 
 struct GpuSandbox : Gpu, Sandbox {};
+
+struct Timed {
+  Timed() { skip_under_sanitizer("it holds CUPTI and distorts times"); }
+};
+
+/// The fixture of tests whose subject is timing.
+struct TimedSandbox : Timed, GpuSandbox {};
+
+/// For tests that check results too. A sanitizer leaves them no times.
+inline bool is_timed(const auto& microseconds) { return (microseconds > 0) != detail::sanitizer_is_attached(); }
 
 }  // namespace kiln::test

@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a graph captures a tuner's default, and its winne
   CHECK(to_vector<int>(count)[0] == launches + 1);
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "work that is being timed can tune") {
+TEST_CASE_FIXTURE(TimedSandbox, "work that is being timed can tune") {
   const Buffer x{std::vector{1.0F, 1.0F}};
   const Buffer count{std::vector{0}};
   for (const bench::Mode mode : {bench::Mode::gpu, bench::Mode::events, bench::Mode::graph}) {
