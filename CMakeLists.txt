@@ -133,6 +133,7 @@ kiln_add_unit(kiln elementwise
   runtime/ops/elementwise_catalog.cpp
   runtime/ops/elementwise_kernels.cpp
   runtime/ops/elementwise_plan.cpp
+  runtime/ops/elementwise_reads.cpp
   runtime/ops/elementwise_short_rows.cpp
   runtime/ops/elementwise_sides.cpp
   runtime/ops/elementwise_skewed.cpp

@@ -16,8 +16,6 @@
 
 namespace kiln::ops::elementwise {
 
-/// Below this, the caches make up for any order.
-inline constexpr std::int64_t few_elements = 1 << 18;
 /// Where the outputs' rows are shorter, a warp's vectors span many of them, and so use whole sectors of every operand.
 inline constexpr std::int64_t short_run = 16;
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "ops/elementwise_sides.hpp"
 #include "ops/elementwise_walk.hpp"
@@ -17,14 +16,6 @@ constexpr int least_rows = chunk_bytes;
 constexpr int longest_row = max_threads / least_rows * band_elements;
 
 bool crosses_rows(const Job& job, std::size_t operand) { return std::abs(job.space.axes[0].strides[operand]) > 1; }
-
-/// Whether a warp's gather touches so few cache lines of the operand that staging it would cost more.
-bool gathers_cheaply(const Job& job, std::size_t operand, int width) {
-  constexpr int few_lines = 20;
-  const auto& [length, strides] = job.space.axes[0];
-  const std::int64_t row_bytes = length * std::abs(strides[operand]) << job.slots[operand].log2_bytes;
-  return length <= good_run && std::min(length / std::gcd(length, width), row_bytes / line_bytes) <= few_lines;
-}
 
 /// Whether neighbouring rows make good runs of the operand.
 bool runs_down_rows(const Job& job, std::size_t operand) {
@@ -81,7 +72,7 @@ bool plan_in_order(const Job& job, Launch& launch) {
     const bool repeats = space.axes[1].strides[operand] == 0 && space.axes[1].size >= short_run;
     crossing |= 1U << operand;
     can_stage &= has_runs;
-    is_cheap &= (has_runs || repeats) && gathers_cheaply(job, operand, job.vector_width());
+    is_cheap &= (has_runs || repeats) && gathers_cheaply(job, operand);
   }
   if (crossing == 0 || !(is_cheap || can_stage)) return false;
   const Vectors vectors{job};

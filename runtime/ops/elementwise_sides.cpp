@@ -13,17 +13,10 @@ constexpr int good_run_bytes = good_run * sizeof(float);
 /// A square as wide as the run across must have this much, or the walk wins: it reads such an input from L2 once for
 /// each step across.
 constexpr int least_square_bytes = 80;
-/// Below this, a multiprocessor gets one tile or two. That is too uneven where sparse rows make each one slow.
-constexpr std::int64_t few_tiles_elements = 1 << 21;
 /// A multiple of any vector's elements.
 constexpr int aligned_steps = chunk_bytes;
 
-/// Whether the operand would rather move along a later axis than this one.
-bool disagrees(const IterationSpace& space, std::size_t operand, std::size_t axis) {
-  return space.axes[axis].strides[operand] != 0 && fastest_axis(space, operand, (1U << axis) - 1) != axis;
-}
-
-/// The widest input that does.
+/// The widest input that disagrees about the axis.
 std::optional<std::size_t> dissenter(const Job& job, std::size_t axis) {
   std::optional<std::size_t> found;
   for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
@@ -33,42 +26,7 @@ std::optional<std::size_t> dissenter(const Job& job, std::size_t axis) {
   return found;
 }
 
-/// Of the inputs that lie along the tiles, the most bytes from one element to the next.
-std::int64_t widest_spacing(const Job& job, const Sides& sides) {
-  std::int64_t widest = 0;
-  for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
-    const std::int64_t step = std::abs(job.space.axes[sides.first_along()].strides[operand]);
-    if (!disagrees(job.space, operand, sides.first_along()))
-      widest = std::max(widest, step << job.slots[operand].log2_bytes);
-  }
-  return widest;
-}
-
-/// Whether a walk finds all the dissenters in L1: it reads one short row of each many times over.
-bool rereads_rows(const Job& job) {
-  constexpr std::int64_t longest_reread_row = 512;
-  constexpr std::int64_t least_readings = 32;
-  const auto& axes = job.space.axes;
-  if (job.element_bytes() < 4 || axes[0].size > longest_reread_row || axes[1].size < least_readings) return false;
-  for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
-    const std::int64_t spacing = std::abs(axes[0].strides[operand]) << job.slots[operand].log2_bytes;
-    // Elements that are whole lines apart lie on one bank.
-    if (disagrees(job.space, operand, 0) && (axes[1].strides[operand] != 0 || spacing % line_bytes == 0)) return false;
-  }
-  return true;
-}
-
 }  // namespace
-
-std::size_t fastest_axis(const IterationSpace& space, std::size_t operand, unsigned taken) {
-  std::size_t fastest = no_axis;
-  for (std::size_t axis = 0; axis < space.rank; ++axis) {
-    const std::int64_t step = std::abs(space.axes[axis].strides[operand]);
-    if ((taken >> axis & 1) != 0 || step == 0) continue;
-    if (fastest == no_axis || step < std::abs(space.axes[fastest].strides[operand])) fastest = axis;
-  }
-  return fastest;
-}
 
 Sides::Sides(const Job& job, std::size_t leader, std::size_t first) : inner{first == 1 ? job.space.axes[0].size : 1} {
   const IterationSpace& space = job.space;
@@ -104,8 +62,7 @@ std::optional<Sides> sides_that_pay(const Job& job) {
   // With more, a thread's rows would not fit in its registers.
   constexpr std::ptrdiff_t most_tensors = 8;
   const IterationSpace& space = job.space;
-  if (space.rank < 2 || space.count < few_elements ||
-      std::ranges::count(job.slots, true, &Slot::is_tensor) > most_tensors) {
+  if (space.rank < 2 || std::ranges::count(job.slots, true, &Slot::is_tensor) > most_tensors) {
     return std::nullopt;
   }
   const std::int64_t element_bytes = job.element_bytes();
@@ -114,13 +71,11 @@ std::optional<Sides> sides_that_pay(const Job& job) {
   // An axis that all agree on is still no run if it is short.
   if (!leader && space.axes[0].size * element_bytes < std::int64_t{2} * sector_bytes && space.axes[0].size <= short_run)
     leader = dissenter(job, ++first);
-  if (!leader || (first == 0 && rereads_rows(job))) return std::nullopt;
+  if (!leader || !walk_is_slower(job, first)) return std::nullopt;
   const Sides sides{job, *leader, first};
   if (sides.along * sides.inner < short_run) return std::nullopt;
   const std::int64_t run_across = sides.across * sides.inner;
   if (run_across < short_run && run_across * run_across * element_bytes < least_square_bytes) return std::nullopt;
-  const int sparse_spacing = run_across < 2 * short_run ? sector_bytes / 2 : sector_bytes;
-  if (space.count < few_tiles_elements && widest_spacing(job, sides) >= sparse_spacing) return std::nullopt;
   return sides;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/elementwise_plan.hpp"
+#include "ops/elementwise_reads.hpp"
 
 // What both kinds of tile have in common on the host.
 
@@ -10,9 +10,6 @@ namespace kiln::ops::elementwise {
 inline constexpr int good_run = 64;
 /// What every GPU has.
 inline constexpr int max_shared_bytes = 64 * 1024;
-
-/// The axis along which the operand moves least, of those with no bit in `taken`; max_rank if it moves along none.
-[[nodiscard]] std::size_t fastest_axis(const detail::IterationSpace& space, std::size_t operand, unsigned taken);
 
 /// The axes in the order of Tiling, for tiles that start along `first` and across the leader's fastest axis.
 struct Sides {

@@ -6,11 +6,16 @@
 namespace kiln::ops::elementwise {
 namespace {
 
-int rows_per_thread(int width) { return width > 1 ? 4 : 16; }
+int rows_per_thread(const Job& job, int width) {
+  // Below this, a multiprocessor would get only a few of the larger tiles, and some would end long before others.
+  constexpr std::int64_t many_elements = 1 << 21;
+  return width > 1 ? 4 : job.space.count < many_elements ? 8 : 16;
+}
 
 /// As large a tile as the block's threads cover in both directions.
 struct Shape {
-  Shape(const Sides& sides, int vector_width) : inner{static_cast<int>(sides.inner)}, width{vector_width} {
+  Shape(const Sides& sides, int vector_width, int thread_rows)
+      : inner{static_cast<int>(sides.inner)}, width{vector_width}, rows{thread_rows} {
     // Vectors of bytes need more to fill a cache line, and those of 8-byte elements fewer.
     const int wanted = width == 16 ? 2 * good_run : width == 2 ? good_run / 2 : good_run;
     extent.across = fitted(sides.across, std::max(wanted / inner, 1), width);
@@ -34,7 +39,7 @@ struct Shape {
 
   int inner;
   int width;
-  int rows = rows_per_thread(width);
+  int rows;
   Extent extent{};
 };
 
@@ -64,9 +69,10 @@ TileOperands::TileOperands(const Job& job, const Sides& sides) : has_vectors{sid
 bool plan_tiles(const Job& job, Sides sides, const TileOperands& operands, Launch& launch) {
   const auto& [accesses, planes, has_vectors] = operands;
   const int width = has_vectors ? job.vector_width() : 1;
+  const int thread_rows = rows_per_thread(job, width);
   // A batch of small matrices would leave most of each block idle.
-  sides.widen(job, max_threads * rows_per_thread(width) * width / 2);
-  const Shape shape{sides, width};
+  sides.widen(job, max_threads * thread_rows * width / 2);
+  const Shape shape{sides, width, thread_rows};
   const Extent& extent = shape.extent;
   // An odd number of vectors, against bank conflicts.
   const int pitch = extent.across | shape.width;

@@ -4,16 +4,20 @@
 #include <bit>
 #include <cstdlib>
 
+#include "ops/elementwise_reads.hpp"
+
 namespace kiln::ops::elementwise {
 namespace {
 
 using detail::IterationSpace;
 
-/// A thread's elements, where it does not take a vector.
+/// A thread's elements, at most, where it does not take a vector.
 constexpr int spaced_elements = 4;
 /// About as many as a large GPU runs at once.
 constexpr std::int64_t resident_threads = 1 << 18;
 constexpr int small_block = max_threads / 2;
+/// Below this, vectors leave too few threads to hide the time of a gather.
+constexpr std::int64_t few_elements = 1 << 18;
 
 bool is_dense(const IterationSpace& space, std::size_t operand) {
   std::int64_t expected = 1;
@@ -58,7 +62,9 @@ bool has_gaps(const Job& job) {
   for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
     const std::int64_t step = std::abs(job.space.axes[0].strides[operand]);
     const bool is_far = step << job.slots[operand].log2_bytes >= 4 && job.space.axes[0].size >= short_run;
-    if (step > 1 && (is_far || job.space.count < few_elements)) return true;
+    if (step <= 1) continue;
+    if (job.space.count < few_elements) return true;
+    if (is_far && !(gathers_cheaply(job, operand) && Reads{job, operand}.is_reread)) return true;
   }
   return false;
 }
@@ -71,9 +77,23 @@ bool takes_pairs(const Job& job, const Vectors& vectors, bool pairs_run_at_once)
   return bytes < (pairs_run_at_once ? 3 : 2) * chunk_bytes;
 }
 
+/// The more each element fetches, the fewer a block takes, so that the multiprocessors end together.
 void plan_element_walk(const Job& job, Launch& launch) {
-  const Form form{
-      .width = 1, .is_wide = job.is_wide(), .axes = walk_axes(job), .count = spaced_elements, .flag = false};
+  std::int64_t fetched = 0;
+  std::int64_t spacing = 0;
+  bool crosses = false;
+  for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {
+    const Reads reads{job, operand};
+    fetched += reads.fetched;
+    spacing += reads.spacing;
+    crosses |= reads.crosses;
+  }
+  fetched /= std::max<std::int64_t>(job.space.count, 1);
+  const bool is_sparse = fetched >= sector_bytes / 2;
+  const bool is_scattered = fetched >= sector_bytes * 3 / 4 && spacing >= line_bytes;
+  if (is_scattered || (is_sparse && !crosses && job.space.count < 8 * resident_threads)) launch.threads = small_block;
+  const int count = is_scattered ? 1 : is_sparse ? 2 : spaced_elements;
+  const Form form{.width = 1, .is_wide = job.is_wide(), .axes = walk_axes(job), .count = count, .flag = false};
   launch.set_form(job, form);
   for (std::size_t operand = 0; operand < job.slots.size(); ++operand)
     launch.set_access(job, operand,

@@ -167,6 +167,14 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise add is right on transposes of each ki
   }
 }
 
+TEST_CASE_FIXTURE(GpuSandbox, "elementwise add is right on sparse inputs, and in the largest tiles") {
+  const Strided plain{{301, 203}, {203, 1}};
+  for (const Extents& strides : {Extents{1015, 5}, {8, 2408}, {-6496, 32}})
+    check_add(DType::float32, plain, plain, {plain.shape, strides}, DType::float32);
+  const Strided large{{1537, 1471}, {1471, 1}};
+  check_add(DType::float32, large, large, {large.shape, {1, 1537}}, DType::float32);
+}
+
 TEST_CASE_FIXTURE(GpuSandbox, "elementwise is right on short rows") {
   for (const DType dtype : {DType::int8, DType::float16, DType::float32}) {
     const auto check = [&](const Extents& shape, const std::vector<std::size_t>& order) {

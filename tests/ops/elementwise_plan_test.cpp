@@ -107,12 +107,12 @@ TEST_CASE("the planner takes short rows in bands, unless gathering them is cheap
 
 TEST_CASE("the planner walks where a transposed row is read again and again, or a small job's other input is sparse") {
   const auto kind_for = [](std::int64_t repeats, std::int64_t spacing) {
-    const Strided plain{{24, repeats, 500}, {repeats * 500, 500, 1}};
-    return planned({plain, plain, {{24, 1, 500}, {1, 0, spacing}}}).kind;
+    const Strided plain{{40, repeats, 500}, {repeats * 500, 500, 1}};
+    return planned({plain, plain, {{40, 1, 500}, {1, 0, spacing}}}).kind;
   };
-  CHECK(kind_for(380, 25) == Kind::walk);
-  CHECK(kind_for(380, 32) != Kind::walk);
-  CHECK(kind_for(30, 25) != Kind::walk);
+  CHECK(kind_for(380, 41) == Kind::walk);
+  CHECK(kind_for(380, 64) != Kind::walk);
+  CHECK(kind_for(30, 41) != Kind::walk);
 
   const auto kind_with_step = [](std::int64_t side, std::int64_t step) {
     const Extents shape{side, side};
@@ -121,6 +121,16 @@ TEST_CASE("the planner walks where a transposed row is read again and again, or 
   CHECK(kind_with_step(1000, 8) == Kind::walk);
   CHECK(kind_with_step(1000, 2) == Kind::tile);
   CHECK(kind_with_step(2000, 8) == Kind::tile);
+}
+
+TEST_CASE("the planner gives a thread fewer elements the more each one fetches") {
+  const auto elements_with_step = [](std::int64_t step) {
+    const Strided plain{100'000, 1};
+    return planned({plain, plain, {100'000, step}}).arguments[4];
+  };
+  CHECK(elements_with_step(2) == 4);
+  CHECK(elements_with_step(-4) == 2);
+  CHECK(elements_with_step(32) == 1);
 }
 
 TEST_CASE("the planner's bands cover all elements, and start with whole vectors") {
@@ -141,9 +151,9 @@ TEST_CASE("the planner's bands cover all elements, and start with whole vectors"
 
 TEST_CASE("the planner's tiles take several matrices of a batch where one is small") {
   const Strided batch{{1000, 25, 55}, {1375, 55, 1}};
-  const Launch launch = planned({batch, batch, {{25, 55}, {1, 25}}}, DType::float64);
+  const Launch launch = planned({batch, batch, {batch.shape, {1375, 1, 25}}}, DType::float64);
   REQUIRE(launch.kind == Kind::tile);
-  CHECK(launch.blocks < 500);
+  CHECK(launch.blocks < 1000);
 }
 
 TEST_CASE("the planner takes 64-bit indices only for numbers or offsets near 2^31") {
