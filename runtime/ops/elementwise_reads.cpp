@@ -57,15 +57,17 @@ Reads::Reads(const Job& job, std::size_t operand) {
   if (fastest == max_rank) return;
   std::int64_t elements = 1;
   for (const auto& axis : axes) elements *= axis.strides[operand] != 0 ? axis.size : 1;
-  fetched = std::min(elements, std::int64_t{1} << 50) * std::min(bytes_along(fastest), fetch_bytes);
+  elements = std::min(elements, std::int64_t{1} << 50);
+  const std::int64_t least_spacing = bytes_along(fastest);
+  fetched = elements * std::min(least_spacing, fetch_bytes);
   crosses = spacing != 0 && fastest != 0;
   if (!crosses) return;
   const bool has_short_rows = axes[0].size <= longest_shared_row;
   const bool repeats_rows = has_short_rows && axes[1].strides[operand] == 0 && axes[1].size >= least_rereadings;
   const bool is_on_one_bank = spacing % line_bytes == 0;
-  const bool stays_in_l1 = repeats_rows || fetched <= kept_bytes;
-  // Tiles move bytes so many at a time that even L1 is slower.
-  is_reread = stays_in_l1 && !is_on_one_bank && job.element_bytes() > 1;
+  const bool stays_in_l1 = repeats_rows || elements * std::min<std::int64_t>(least_spacing, sector_bytes) <= kept_bytes;
+  // Tiles gain nothing on an input with a sector for each element. They move bytes faster than even L1 gathers them.
+  is_reread = stays_in_l1 && (!is_on_one_bank || least_spacing >= sector_bytes) && job.element_bytes() > 1;
   if (is_reread) return;
   const bool shares_sectors = stays_in_l1 || (has_short_rows && fastest == 1);
   delay = !shares_sectors ? delay_from_l2 : is_on_one_bank ? delay_on_one_bank : delay_in_l1;

@@ -277,7 +277,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "elementwise reaches large offsets, in each kind o
   }
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "elementwise takes more than 2^31 elements") {
+TEST_CASE_FIXTURE(HugeSandbox, "elementwise takes more than 2^31 elements") {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + 512;
   const Buffer x{DType::int8, count};
   const Buffer out{DType::int8, count};

@@ -198,7 +198,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "on real numbers, the GEMV ops round once and give
       check_close(posed.gated, problem.gated(), {last_place, 1e-4});
       const Buffer sparse = bench::contiguous_copy(posed.sparse.tensor());
       const Buffer gated = bench::contiguous_copy(posed.gated.tensor());
-      for (int run = 0; run < 10; ++run) {
+      for (int run = 0; run < repeats(10); ++run) {
         posed.run();
         CHECK(bench::mismatch(posed.sparse.tensor(), sparse, bench::Tolerance{}) == "");
         CHECK(bench::mismatch(posed.gated.tensor(), gated, bench::Tolerance{}) == "");
@@ -207,7 +207,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "on real numbers, the GEMV ops round once and give
   }
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "the GEMV ops reach large offsets: rows past 2^32 bytes, and 2^19 items") {
+TEST_CASE_FIXTURE(GpuSandbox, "the GEMV ops reach large offsets: rows past 2^32 bytes") {
   const Buffer memory{DType::float16, (std::int64_t{1} << 31) + 512};
   for (const int rows : {2, 8, 16}) {
     const GemvProblem problem{1, static_cast<std::size_t>(rows), 8, spread(0)};
@@ -223,6 +223,9 @@ TEST_CASE_FIXTURE(GpuSandbox, "the GEMV ops reach large offsets: rows past 2^32 
     CHECK(posed.sparse.holds(problem.sparse()));
     CHECK(posed.gated.holds(problem.gated()));
   }
+}
+
+TEST_CASE_FIXTURE(GpuSandbox, "the GEMV ops take 2^19 items") {
   check_exact(GemvProblem{(1U << 19) + 3, 8, 8, spread(50)}, DType::float16);
 }
 
@@ -230,7 +233,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a chain of GEMV ops, each on the last one's resul
   in_new_process({}, [] {
     // The weight shifts by one place, so a step that started too soon would leave a trace.
     constexpr std::size_t size = 1024;
-    constexpr std::size_t steps = 40;
+    const int steps = repeats(40);
     std::vector<float> shift(size * size);
     for (std::size_t row = 0; row < size; ++row) shift[row * size + (row + 1) % size] = 1;
     const Buffer weight{shift, {size, size}};
@@ -240,7 +243,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "a chain of GEMV ops, each on the last one's resul
     const Buffer c{DType::float32, size};
     const Stream stream;
     const auto chain = [&] {
-      for (std::size_t step = 0; step < steps; ++step) {
+      for (int step = 0; step < steps; ++step) {
         ops::sparse_gemv(b, a, weight, 0, stream);
         ops::gated_gemv(c, ones, b, weight, 0, stream);
         ops::sparse_gemv(a, c, weight, 0, stream);

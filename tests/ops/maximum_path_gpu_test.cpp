@@ -192,7 +192,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "scores that are not finite still give a path") {
   }
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "maximum_path takes 16384 tokens and offsets past 2^31") {
+TEST_CASE_FIXTURE(HugeSandbox, "maximum_path takes 16384 tokens and offsets past 2^31") {
   // A score depends on token + frame alone, which spares the host the whole matrix.
   constexpr int items = 9;
   constexpr int tokens = 16384;

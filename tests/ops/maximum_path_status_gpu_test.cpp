@@ -132,7 +132,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "threads each hear of their own bad items") {
     const Stream stream;
     synchronize();
     const auto search = [&] { ops::maximum_path(posed.path.tensor(), posed.value, {posed.mask}, stream); };
-    for (int n = 0; n < 50; ++n) {
+    for (int n = 0; n < repeats(50); ++n) {
       is_bad ? check_throws<ArgumentError>(search, {"item " + std::to_string(thread)}) : search();
     }
     CHECK(posed.path.holds(problem.path()));

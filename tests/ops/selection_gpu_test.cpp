@@ -33,7 +33,9 @@ Rank any_rank(std::int64_t length, LayoutDice& dice) {
 std::size_t any_seed(LayoutDice& dice) { return static_cast<std::size_t>(dice.below(1'000'000)); }
 
 void check_matrix(DType dtype, std::int64_t count, std::int64_t length, Order order, LayoutDice& dice) {
-  matrix(dtype, count, length, order, any_seed(dice)).check({median, any_rank(length, dice)});
+  const Slices slices = matrix(dtype, count, length, order, any_seed(dice));
+  const Rank k = any_rank(length, dice);
+  is_racecheck() ? slices.check({median}) : slices.check({median, k});
 }
 
 /// Strategies change at powers of two.
@@ -254,7 +256,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection reaches large offsets") {
   }
 }
 
-TEST_CASE_FIXTURE(GpuSandbox, "selection takes more than 2^31 elements") {
+TEST_CASE_FIXTURE(HugeSandbox, "selection takes more than 2^31 elements") {
   constexpr std::int64_t count = (std::int64_t{1} << 31) + (1 << 24);
   const Buffer x{DType::int8, count};
   bench::fill_random(x, 1);
@@ -304,7 +306,7 @@ TEST_CASE_FIXTURE(GpuSandbox, "selection gives the same on every run, back to ba
     for (const Order order : orders) {
       const Slices slices = matrix(DType::float32, distributions, length, order, 1);
       std::vector<Selected> results;
-      while (results.size() < 20) results.push_back(slices.outputs());
+      while (std::ssize(results) < repeats(20)) results.push_back(slices.outputs());
       for (std::size_t run = 0; run < results.size(); ++run) slices.launch(results[run], median, streams.at(run % 2));
       synchronize();
       CHECK(slices.mistake_in(results, median) == "");

@@ -34,12 +34,27 @@ struct Gpu {
 
 struct GpuSandbox : Gpu, Sandbox {};
 
+/// racecheck hands each access to shared memory to the host, at some ten million a second. scripts/sanitize sets this.
+inline bool is_racecheck() { return detail::environment("KILN_SANITIZER_TOOL") == "racecheck"; }
+
+/// Where a test only repeats its launches, racecheck learns as much from two.
+inline int repeats(int usual) { return is_racecheck() ? 2 : usual; }
+
 struct Timed {
   Timed() { skip_under_sanitizer("it holds CUPTI and distorts times"); }
 };
 
-/// The fixture of tests whose subject is timing.
-struct TimedSandbox : Timed, GpuSandbox {};
+/// The fixture of tests whose subject is timing. CUDA starts first, or the sanitizer would not pass on the exit status.
+struct TimedSandbox : Gpu, Timed, Sandbox {};
+
+struct Huge {
+  Huge() {
+    if (is_racecheck()) skip_under_sanitizer("racecheck would take many minutes");
+  }
+};
+
+/// The fixture of tests that pass billions of elements through shared memory.
+struct HugeSandbox : Gpu, Huge, Sandbox {};
 
 /// For tests that check results too. A sanitizer leaves them no times.
 inline bool is_timed(const auto& microseconds) { return (microseconds > 0) != detail::sanitizer_is_attached(); }
