@@ -13,6 +13,9 @@
 
 namespace kiln::detail {
 
+/// A cluster stays within one part of the GPU, so those of more than two blocks fill only this share of its places.
+inline constexpr int clustered_percent = 85;
+
 /// An op's program, whose compile warns if a kernel touches local memory. `texts` are what a recording needs to
 /// make the program again.
 [[nodiscard]] Program op_program(std::string_view op, std::string_view source,

@@ -5,6 +5,8 @@
 #include <bit>
 #include <limits>
 
+#include "ops/common.hpp"
+
 namespace kiln::ops::selection {
 namespace {
 
@@ -137,8 +139,8 @@ class Planner {
     constexpr std::array usual_passes{1.0, 2.0, 2.3, 3.0};
     const double for_table = job_.element_bytes < 4 ? 56 : 226;
     const bool has_relay = launch.has_relay();
-    // A cluster stays within one part of the GPU, so those of more than two blocks cannot fill every place.
-    const int places = has_relay || launch.splits <= 2 ? gpu_.multiprocessors : (gpu_.multiprocessors * 85 + 99) / 100;
+    const int places = has_relay || launch.splits <= 2 ? gpu_.multiprocessors
+                                                       : (gpu_.multiprocessors * detail::clustered_percent + 99) / 100;
     const auto waves = static_cast<double>(ceil_div(launch.blocks * launch.splits, places));
     const int columns = 1 << launch.log2_columns;
     const double for_column =

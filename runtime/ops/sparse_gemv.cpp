@@ -70,8 +70,8 @@ struct Tiling {
   /// The blocks that share a tile: as many as can all run at once.
   [[nodiscard]] int splits(int multiprocessors) const {
     const std::int64_t places = std::int64_t{resident} * multiprocessors;
-    // A cluster stays within one part of the GPU, so those of more than two blocks cannot fill every place.
-    const std::int64_t most = std::max(std::min<std::int64_t>(places / tiles, 2), places * 85 / 100 / tiles);
+    const std::int64_t most =
+        std::max(std::min<std::int64_t>(places / tiles, 2), places * detail::clustered_percent / 100 / tiles);
     // Rows are listed as 16-bit numbers.
     return static_cast<int>(std::clamp<std::int64_t>(most, 1, std::min(most_splits, 65536 / (threads * scan_width))));
   }

@@ -44,7 +44,7 @@ struct Timed {
   Timed() { skip_under_sanitizer("it holds CUPTI and distorts times"); }
 };
 
-/// The fixture of tests whose subject is timing. CUDA starts first, or the sanitizer would not pass on the exit status.
+/// The fixture of tests that need real times. CUDA starts first, or the sanitizer would not pass on the exit status.
 struct TimedSandbox : Gpu, Timed, Sandbox {};
 
 struct Huge {
