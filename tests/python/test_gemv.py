@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,7 @@ def test_they_take_cupy_arrays(cupy):
     assert layer(cupy.array([1, 2], "float16"), cupy.array([1, -2], "float16"), weight).tolist() == [-30, -40]
 
 
+@pytest.mark.skipif(os.environ.get("KILN_SANITIZER_TOOL") == "racecheck", reason="it reports hazards in cuBLAS")
 def test_the_feed_forward_example(torch, run_python):
     output = run_python(Path(__file__).parents[2] / "examples/feed_forward.py").stdout
     assert "The layers agree" in output and "sparse:" in output
