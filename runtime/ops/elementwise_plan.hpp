@@ -18,6 +18,8 @@ namespace kiln::ops::elementwise {
 
 /// Where the outputs' rows are shorter, a warp's vectors span many of them, and so use whole sectors of every operand.
 inline constexpr std::int64_t short_run = 16;
+/// The length of run that memory serves well.
+inline constexpr int good_run = 64;
 
 /// An operand as a kernel sees it.
 struct Slot {

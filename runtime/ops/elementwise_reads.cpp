@@ -33,17 +33,13 @@ constexpr std::int64_t least_tiled_elements = 1 << 17;
 }  // namespace
 
 std::size_t fastest_axis(const IterationSpace& space, std::size_t operand, unsigned taken) {
-  std::size_t fastest = max_rank;
+  std::size_t fastest = no_axis;
   for (std::size_t axis = 0; axis < space.rank; ++axis) {
     const std::int64_t step = std::abs(space.axes[axis].strides[operand]);
     if ((taken >> axis & 1) != 0 || step == 0) continue;
-    if (fastest == max_rank || step < std::abs(space.axes[fastest].strides[operand])) fastest = axis;
+    if (fastest == no_axis || step < std::abs(space.axes[fastest].strides[operand])) fastest = axis;
   }
   return fastest;
-}
-
-bool disagrees(const IterationSpace& space, std::size_t operand, std::size_t axis) {
-  return space.axes[axis].strides[operand] != 0 && fastest_axis(space, operand, (1U << axis) - 1) != axis;
 }
 
 Reads::Reads(const Job& job, std::size_t operand) {
@@ -54,7 +50,7 @@ Reads::Reads(const Job& job, std::size_t operand) {
   };
   spacing = bytes_along(0);
   const std::size_t fastest = fastest_axis(job.space, operand, 0);
-  if (fastest == max_rank) return;
+  if (fastest == no_axis) return;
   std::int64_t elements = 1;
   for (const auto& axis : axes) elements *= axis.strides[operand] != 0 ? axis.size : 1;
   elements = std::min(elements, std::int64_t{1} << 50);
@@ -74,11 +70,10 @@ Reads::Reads(const Job& job, std::size_t operand) {
 }
 
 bool gathers_cheaply(const Job& job, std::size_t operand) {
-  constexpr int longest_row = 64;
   constexpr int few_lines = 20;
   const auto& [length, strides] = job.space.axes[0];
   const std::int64_t row_bytes = length * std::abs(strides[operand]) << job.slots[operand].log2_bytes;
-  return length <= longest_row &&
+  return length <= good_run &&
          std::min(length / std::gcd(length, job.vector_width()), row_bytes / line_bytes) <= few_lines;
 }
 

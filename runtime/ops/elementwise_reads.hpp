@@ -6,11 +6,10 @@
 
 namespace kiln::ops::elementwise {
 
-/// The axis along which the operand moves least, of those with no bit in `taken`; max_rank if it moves along none.
-[[nodiscard]] std::size_t fastest_axis(const detail::IterationSpace& space, std::size_t operand, unsigned taken);
+inline constexpr std::size_t no_axis = max_rank;
 
-/// Whether the operand would rather move along a later axis than this one.
-[[nodiscard]] bool disagrees(const detail::IterationSpace& space, std::size_t operand, std::size_t axis);
+/// The axis along which the operand moves least, of those with no bit in `taken`; no_axis if it moves along none.
+[[nodiscard]] std::size_t fastest_axis(const detail::IterationSpace& space, std::size_t operand, unsigned taken);
 
 /// An input, as a walk reads it.
 struct Reads {

@@ -8,7 +8,6 @@ namespace {
 
 using detail::IterationSpace;
 
-constexpr std::size_t no_axis = max_rank;
 constexpr int good_run_bytes = good_run * sizeof(float);
 /// A square as wide as the run across must have this much, or the walk wins: it reads such an input from L2 once for
 /// each step across.
@@ -16,7 +15,12 @@ constexpr int least_square_bytes = 80;
 /// A multiple of any vector's elements.
 constexpr int aligned_steps = chunk_bytes;
 
-/// The widest input that disagrees about the axis.
+/// Whether the operand would rather move along a later axis than this one.
+bool disagrees(const IterationSpace& space, std::size_t operand, std::size_t axis) {
+  return space.axes[axis].strides[operand] != 0 && fastest_axis(space, operand, (1U << axis) - 1) != axis;
+}
+
+/// The widest input that does.
 std::optional<std::size_t> dissenter(const Job& job, std::size_t axis) {
   std::optional<std::size_t> found;
   for (std::size_t operand = job.output_count; operand < job.slots.size(); ++operand) {

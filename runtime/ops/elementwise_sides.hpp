@@ -6,8 +6,6 @@
 
 namespace kiln::ops::elementwise {
 
-/// The length of run that memory serves well.
-inline constexpr int good_run = 64;
 /// What every GPU has.
 inline constexpr int max_shared_bytes = 64 * 1024;
 

@@ -150,10 +150,15 @@ TEST_CASE("the planner's bands cover all elements, and start with whole vectors"
 }
 
 TEST_CASE("the planner's tiles take several matrices of a batch where one is small") {
-  const Strided batch{{1000, 25, 55}, {1375, 55, 1}};
-  const Launch launch = planned({batch, batch, {batch.shape, {1375, 1, 25}}}, DType::float64);
-  REQUIRE(launch.kind == Kind::tile);
-  CHECK(launch.blocks < 1000);
+  const auto blocks_for = [](std::int64_t matrices) {
+    const Strided batch{{matrices, 25, 55}, {1375, 55, 1}};
+    const Launch launch = planned({batch, batch, {batch.shape, {1375, 1, 25}}}, DType::float64);
+    REQUIRE(launch.kind == Kind::tile);
+    return launch.blocks;
+  };
+  CHECK(blocks_for(2000) < 2000 / 2);
+  // A small job's tiles are half as large.
+  CHECK(blocks_for(1000) < 1000);
 }
 
 TEST_CASE("the planner takes 64-bit indices only for numbers or offsets near 2^31") {
